@@ -1,0 +1,26 @@
+//! RADOS's object model as one trait.
+//!
+//! An object lives in a namespace of a pool, and holds data, xattrs and a sorted key-value map
+//! (omap).
+//!
+//! Invariants, the same on every back end:
+//!
+//! - One operation on one object is atomic. Nothing spans two objects.
+//! - A write that returned `Ok` is durable.
+//! - A write that failed with an error for which [`Error::may_have_landed`] holds, or whose future
+//!   was dropped, can still be applied later. After any other error it never is.
+//! - A notify can be lost.
+
+mod ambient;
+mod error;
+mod model;
+mod name;
+mod read;
+mod write;
+
+pub use ambient::{Clock, Random, SeededRandom, SimulatedClock, SystemClock, SystemRandom};
+pub use error::Error;
+pub use model::{ListCursor, ListPage, Lock, LockMode, Objects, Watch};
+pub use name::{Namespace, ObjectId, Pool, Version};
+pub use read::{KeyRange, MAX_RANGE_KEYS, Page, ReadOp, ReadReply};
+pub use write::{Comparison, WriteOp, WriteStep};

@@ -1,0 +1,70 @@
+//! The trait that every back end implements.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+
+use crate::{Error, Namespace, ObjectId, Pool, ReadOp, ReadReply, Version, WriteOp};
+
+/// The payloads of the notifies on one object. An empty payload means that some may have been
+/// missed. The stream ends when the watch is lost, and stays lost until it is set again. Dropping
+/// it removes the watch.
+pub type Watch = BoxStream<'static, Bytes>;
+
+/// An exclusive cls_lock.
+#[derive(Clone, Debug)]
+pub struct Lock {
+    pub name: String,
+    /// Tells this holder from others.
+    pub cookie: String,
+    pub time_to_live: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockMode {
+    /// Fails with `LockBusy` while anyone holds the lock, this holder included.
+    Acquire,
+    /// Fails with `LockLost` once the lock has expired.
+    Renew,
+}
+
+/// Where a listing goes on; meaningful only to the back end that made it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListCursor(pub Bytes);
+
+#[derive(Clone, Debug, Default)]
+pub struct ListPage {
+    /// In no particular order.
+    pub objects: Vec<ObjectId>,
+    pub next: Option<ListCursor>,
+}
+
+/// A client of one cluster. Every operation ends within the back end's time-out.
+#[async_trait]
+pub trait Objects: Send + Sync + 'static {
+    async fn read(&self, object: &ObjectId, op: ReadOp) -> Result<ReadReply, Error>;
+
+    async fn write(&self, object: &ObjectId, op: WriteOp) -> Result<Version, Error>;
+
+    /// The object must exist.
+    async fn watch(&self, object: &ObjectId) -> Result<Watch, Error>;
+
+    /// Can take seconds when a watcher has died, so never await it on a user's path.
+    async fn notify(&self, object: &ObjectId, payload: Bytes) -> Result<(), Error>;
+
+    /// Creates the object if it is missing, and changes its version.
+    async fn lock(&self, object: &ObjectId, lock: &Lock, mode: LockMode) -> Result<(), Error>;
+
+    async fn unlock(&self, object: &ObjectId, lock: &Lock) -> Result<(), Error>;
+
+    /// Lists one namespace, or all. This visits every placement group: keep it off users' paths.
+    async fn list(
+        &self,
+        pool: &Pool,
+        namespace: Option<&Namespace>,
+        from: Option<ListCursor>,
+        max: usize,
+    ) -> Result<ListPage, Error>;
+}
