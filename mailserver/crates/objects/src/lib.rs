@@ -12,15 +12,23 @@
 //! - A notify can be lost.
 
 mod ambient;
+mod doorbell;
 mod error;
+mod limits;
+mod local;
+mod metered;
 mod model;
 mod name;
 mod read;
+mod simulated;
 mod write;
 
 pub use ambient::{Clock, Random, SeededRandom, SimulatedClock, SystemClock, SystemRandom};
 pub use error::Error;
-pub use model::{ListCursor, ListPage, Lock, LockMode, Objects, Watch};
+pub use limits::{DEFAULT_TIMEOUT, MAX_NAMESPACE_BYTES, MAX_OBJECT_NAME_BYTES, MAX_WRITE_BYTES, MAX_XATTR_NAME_BYTES};
+pub use metered::{Metered, OpCounts};
+pub use model::{ListCursor, ListPage, Lock, LockMode, Objects, OpKind, Watch};
 pub use name::{Namespace, ObjectId, Pool, Version};
 pub use read::{KeyRange, MAX_RANGE_KEYS, Page, ReadOp, ReadReply};
+pub use simulated::{Call, Fault, Faults, Simulated};
 pub use write::{Comparison, WriteOp, WriteStep};

@@ -41,6 +41,32 @@ pub struct ListPage {
     pub next: Option<ListCursor>,
 }
 
+/// The methods of [`Objects`]; `Lock` stands for `unlock` too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpKind {
+    Read,
+    Write,
+    Watch,
+    Notify,
+    Lock,
+    List,
+}
+
+impl OpKind {
+    pub(crate) const ALL: [Self; 6] = [Self::Read, Self::Write, Self::Watch, Self::Notify, Self::Lock, Self::List];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Watch => "watch",
+            Self::Notify => "notify",
+            Self::Lock => "lock",
+            Self::List => "list",
+        }
+    }
+}
+
 /// A client of one cluster. Every operation ends within the back end's time-out.
 #[async_trait]
 pub trait Objects: Send + Sync + 'static {

@@ -1,0 +1,41 @@
+//! Pages through objects that are kept in the order of their ids.
+
+use crate::{Error, ListCursor, ListPage, Namespace, ObjectId, Pool};
+
+/// The lowest id that the page can hold.
+pub(crate) fn first_listed(
+    pool: &Pool,
+    namespace: Option<&Namespace>,
+    from: Option<ListCursor>,
+) -> Result<ObjectId, Error> {
+    let Some(ListCursor(cursor)) = from else {
+        return Ok(ObjectId::new(pool, namespace.unwrap_or(&Namespace::new("")), ""));
+    };
+    let (namespace, name) = str::from_utf8(&cursor)
+        .ok()
+        .and_then(|cursor| cursor.split_once('\0'))
+        .ok_or_else(|| Error::Refused("the cursor is not from a listing of this storage".to_owned()))?;
+    Ok(ObjectId::new(pool, &Namespace::new(namespace), name))
+}
+
+/// `sorted` starts at [`first_listed`] and may run on past the pool or namespace.
+pub(crate) fn list_page(
+    sorted: impl Iterator<Item = Result<ObjectId, Error>>,
+    pool: &Pool,
+    namespace: Option<&Namespace>,
+    max: usize,
+) -> Result<ListPage, Error> {
+    let mut page = ListPage::default();
+    for object in sorted {
+        let object = object?;
+        if object.pool != *pool || namespace.is_some_and(|namespace| object.namespace != *namespace) {
+            break;
+        }
+        if page.objects.len() == max {
+            page.next = Some(ListCursor(format!("{}\0{}", object.namespace, object.name).into()));
+            break;
+        }
+        page.objects.push(object);
+    }
+    Ok(page)
+}
