@@ -1,0 +1,34 @@
+//! What a message holds, worked out from its bytes. No I/O.
+//!
+//! ```text
+//! bytes ──▶ Scanner ──▶ Description ──┬─▶ envelope, structure, preview, thread keys
+//!   └─────────────────────────────────┴─▶ TextExtractor ──▶ decoded text
+//! ```
+//!
+//! Invariants:
+//!
+//! - Nothing here fails. Malformed mail is still mail, and is described as well as it can be.
+//! - Offsets and sizes count the raw bytes. A part lies within its parent's body, after its
+//!   elder siblings.
+//! - Whatever takes bytes in pieces works in bounded memory and linear time, and its result does
+//!   not depend on where the pieces were cut.
+//! - An encoded [`Description`] is smaller than [`MAX_DESCRIPTION_BYTES`].
+
+mod address;
+mod decode;
+mod description;
+mod fields;
+mod header;
+mod lexer;
+mod parameters;
+mod preview;
+mod scanner;
+mod text;
+mod thread;
+
+pub use decode::{decode_header, fold};
+pub use description::{Address, AddressKind, Description, Envelope, Parameter, Part};
+pub use fields::{Field, FieldSplitter};
+pub use scanner::{MAX_DEPTH, MAX_DESCRIPTION_BYTES, MAX_PARTS, Scanner};
+pub use text::{Text, TextExtractor};
+pub use thread::ThreadKeys;

@@ -1,0 +1,98 @@
+//! The text of a message as a reader sees it, for searching.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::decode::{BodyDecoder, decode_header};
+use crate::description::{Description, Part};
+use crate::fields::{Field, FieldSplitter};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text<'a> {
+    /// A decoded field of the message's own header.
+    Field {
+        name: &'a str,
+        value: &'a str,
+    },
+    /// A decoded field of a part or of an attached message.
+    InnerField {
+        name: &'a str,
+        value: &'a str,
+    },
+    /// The next piece of a text part.
+    Body(&'a str),
+    EndOfPart,
+}
+
+enum Region<'a> {
+    Header { is_own: bool },
+    Body(&'a Part),
+}
+
+/// Takes the bytes of a described message, from the first on.
+pub struct TextExtractor<'a> {
+    regions: VecDeque<(Range<u64>, Region<'a>)>,
+    offset: u64,
+    splitter: FieldSplitter,
+    decoder: Option<BodyDecoder>,
+}
+
+impl<'a> TextExtractor<'a> {
+    pub fn new(description: &'a Description) -> Self {
+        let mut regions = VecDeque::new();
+        add_regions(&description.root, &mut regions);
+        regions.retain(|(range, _)| !range.is_empty());
+        Self { regions, offset: 0, splitter: FieldSplitter::default(), decoder: None }
+    }
+
+    /// No text lies at or beyond this offset, so reading can stop there.
+    pub fn end(&self) -> u64 {
+        self.regions.back().map_or(0, |(range, _)| range.end)
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], mut visit: impl FnMut(Text<'_>)) {
+        let start = self.offset;
+        self.offset += bytes.len() as u64;
+        while let Some((range, region)) = self.regions.front() {
+            let index = |offset: u64| (offset.clamp(start, self.offset) - start) as usize;
+            let piece = &bytes[index(range.start)..index(range.end)];
+            let is_last = range.end <= self.offset;
+            match *region {
+                Region::Header { is_own } => {
+                    self.splitter.feed(piece, |field| visit_field(field, is_own, &mut visit));
+                    if is_last {
+                        self.splitter.finish(|field| visit_field(field, is_own, &mut visit));
+                    }
+                }
+                Region::Body(part) => {
+                    let decoder = self.decoder.get_or_insert_with(|| BodyDecoder::new(part));
+                    visit(Text::Body(&decoder.decode(piece, is_last)));
+                    if is_last {
+                        self.decoder = None;
+                        visit(Text::EndOfPart);
+                    }
+                }
+            }
+            if !is_last {
+                return;
+            }
+            self.regions.pop_front();
+        }
+    }
+}
+
+fn add_regions<'a>(part: &'a Part, regions: &mut VecDeque<(Range<u64>, Region<'a>)>) {
+    regions.push_back((part.header(), Region::Header { is_own: regions.is_empty() }));
+    // Delivery reports are `message/` parts that hold text.
+    if part.children.is_empty() && matches!(part.media_type.as_str(), "text" | "message") {
+        regions.push_back((part.body(), Region::Body(part)));
+    }
+    part.children.iter().for_each(|child| add_regions(child, regions));
+}
+
+fn visit_field(field: Field<'_>, is_own: bool, visit: &mut impl FnMut(Text<'_>)) {
+    if !field.is_end() {
+        let (name, value) = (&*String::from_utf8_lossy(field.name), &*decode_header(field.value.trim_ascii()));
+        visit(if is_own { Text::Field { name, value } } else { Text::InnerField { name, value } });
+    }
+}

@@ -1,0 +1,89 @@
+//! What ties a message to its thread (RFC 5256).
+
+use crate::decode::{decode_header, fold};
+use crate::description::Description;
+
+const MAX_KEYS: usize = 16;
+const MAX_REFERENCES: usize = 64;
+/// The limit of RFC 5536 §3.1.3, which mail keeps to in practice.
+const MAX_ID: usize = 250;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ThreadKeys {
+    /// Case-folded.
+    pub base_subject: String,
+    /// Without brackets: the message's own id, then its ancestors from the nearest to the root.
+    pub message_ids: Vec<String>,
+}
+
+impl Description {
+    pub fn thread_keys(&self) -> ThreadKeys {
+        let Some(envelope) = self.envelope() else { return ThreadKeys::default() };
+        let own = ids(envelope.message_id()).take(1);
+        let parents = ids(envelope.in_reply_to()).take(MAX_KEYS);
+        let mut message_ids = Vec::new();
+        for id in own.chain(parents).chain(self.references.iter().rev().cloned()) {
+            if !message_ids.contains(&id) {
+                message_ids.push(id);
+            }
+        }
+        message_ids.truncate(MAX_KEYS);
+        if let Some(root) = self.references.first().filter(|root| !message_ids.contains(root)) {
+            message_ids.pop();
+            message_ids.push(root.clone());
+        }
+        let subject = fold(&decode_header(envelope.subject())).split_whitespace().collect::<Vec<_>>().join(" ");
+        ThreadKeys { base_subject: base_subject(&subject).to_owned(), message_ids }
+    }
+}
+
+pub(crate) fn references(value: &[u8]) -> Vec<String> {
+    let mut references: Vec<_> = ids(value).collect();
+    if let Some(excess) = references.len().checked_sub(MAX_REFERENCES) {
+        references.drain(1..=excess);
+    }
+    references
+}
+
+/// Quotes and folding are no part of an id (RFC 5256 §3).
+fn ids(value: &[u8]) -> impl Iterator<Item = String> {
+    value.split(|&byte| byte == b'<').skip(1).filter_map(|text| {
+        let id = &text[..text.iter().position(|&byte| byte == b'>')?];
+        let id = String::from_utf8_lossy(id).replace([' ', '\t', '"'], "");
+        (1..=MAX_ID).contains(&id.len()).then_some(id)
+    })
+}
+
+/// Steps 2 to 6 of RFC 5256 §2.1, on folded text with single spaces.
+fn base_subject(mut subject: &str) -> &str {
+    loop {
+        while let Some(rest) = subject.strip_suffix("(fwd)").or_else(|| subject.strip_suffix(' ')) {
+            subject = rest;
+        }
+        subject = strip_leaders(subject);
+        match subject.strip_prefix("[fwd:").and_then(|rest| rest.strip_suffix(']')) {
+            Some(inner) => subject = inner,
+            None => return subject,
+        }
+    }
+}
+
+fn strip_leaders(mut subject: &str) -> &str {
+    loop {
+        subject = subject.trim_start();
+        match strip_reply_mark(subject).or_else(|| strip_blob(subject).filter(|rest| !rest.is_empty())) {
+            Some(rest) => subject = rest,
+            None => return subject,
+        }
+    }
+}
+
+fn strip_reply_mark(subject: &str) -> Option<&str> {
+    let rest = ["re", "fwd", "fw"].iter().find_map(|mark| subject.strip_prefix(mark))?.trim_start();
+    strip_blob(rest).unwrap_or(rest).strip_prefix(':')
+}
+
+fn strip_blob(subject: &str) -> Option<&str> {
+    let inner = subject.strip_prefix('[')?;
+    Some(inner[inner.find(['[', ']'])?..].strip_prefix(']')?.trim_start())
+}
