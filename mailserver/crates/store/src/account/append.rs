@@ -1,0 +1,179 @@
+//! Storing new messages: intent, blob, commit.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio::time::Instant;
+
+use crate::account::reserve::reserve;
+use crate::account::{Link, MessageRecord};
+use crate::blob::{self, BlobRef, Intent, Written};
+use crate::error::Attempt;
+use crate::journal::{Change, Event, Prefetched, Transaction};
+use crate::mailbox::MailboxEdit;
+use crate::threads::{self, SplitStep};
+use crate::{
+    Account, Entry, Error, Flags, Incoming, InternalDate, MailboxId, MessageNumber, Quota, Uid, UidValidity, Usage,
+    format, layout,
+};
+
+const MAX_MESSAGES_AT_ONCE: usize = 1000;
+const BLOBS_AT_ONCE: usize = 8;
+const MAX_BLOB_ATTEMPTS: u32 = 3;
+
+#[derive(Clone)]
+pub struct NewMessage {
+    pub content: Incoming,
+    pub flags: Flags,
+    /// Now, if not given.
+    pub received: Option<InternalDate>,
+}
+
+impl From<Incoming> for NewMessage {
+    fn from(content: Incoming) -> Self {
+        Self { content, flags: Flags::default(), received: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Appended {
+    pub uid_validity: UidValidity,
+    /// One for each message, in order.
+    pub uids: Vec<Uid>,
+}
+
+impl Account {
+    /// Stores all the messages or none. They are durable when this returns.
+    pub async fn append(&self, mailbox: MailboxId, messages: Vec<NewMessage>) -> Result<Appended, Error> {
+        if messages.len() > MAX_MESSAGES_AT_ONCE {
+            return Err(Error::Limit(format!("at most {MAX_MESSAGES_AT_ONCE} messages can be appended at once")));
+        }
+        messages.iter().try_for_each(|message| message.flags.check_size())?;
+        let names: Vec<_> =
+            messages.iter().map(|message| threads::lookup_names(&message.content.description)).collect();
+
+        // After a time-out the old intent or blob can still land, so each attempt has new GUIDs.
+        let (deadline, mut attempts) = (self.journal.context.deadline(), 1);
+        let (written, prefetched) = loop {
+            match self.write_blobs(mailbox, &messages, names.concat()).await {
+                Err(Error::Unavailable(_)) if attempts < MAX_BLOB_ATTEMPTS && Instant::now() < deadline => {
+                    self.journal.context.back_off(attempts).await;
+                    attempts += 1;
+                }
+                result => break result?,
+            }
+        };
+
+        let stored = messages.into_iter().zip(names).zip(&written).map(|((message, thread_names), written)| Stored {
+            description: format::encode(&*message.content.description),
+            blob: written.blob.clone(),
+            flags: message.flags,
+            received: message.received,
+            thread_names,
+        });
+        let intents = written.iter().map(|written| written.intent.clone()).collect();
+        let change = Append { mailbox, quota: self.quota, messages: stored.collect(), intents, prefetched };
+        let committed = self.journal.commit(change).await;
+        let (appended, split_due) = committed.inspect_err(|_| self.give_up(written))?;
+        if split_due {
+            let journal = Arc::clone(&self.journal);
+            // If this fails, the next append asks again.
+            self.journal.context.tasks.spawn(async move { drop(journal.commit(SplitStep).await) });
+        }
+        Ok(appended)
+    }
+
+    async fn write_blobs(
+        &self,
+        mailbox: MailboxId,
+        messages: &[NewMessage],
+        thread_names: Vec<String>,
+    ) -> Result<(Vec<Written>, Prefetched), Error> {
+        let journal = &self.journal;
+        let intents: Vec<_> =
+            messages.iter().map(|message| Intent::new(&journal.context, message.content.size())).collect();
+        let reserved = reserve(journal, mailbox, intents.clone(), thread_names).await?;
+
+        // The commit decides; this only spares writing a blob that it is sure to refuse.
+        let fits = |used: Usage| self.quota.check(used.plus(messages.iter().map(|message| message.content.size())));
+        if fits(reserved.used).is_err() {
+            self.usage().await.and_then(fits).inspect_err(|_| blob::withdraw(journal, intents.clone()))?;
+        }
+
+        let writes = intents.into_iter().zip(messages);
+        let writes: Vec<_> =
+            writes.map(|(intent, message)| blob::write(journal, intent, &message.content.content)).collect();
+        let writes = stream::iter(writes).buffered(BLOBS_AT_ONCE).collect::<Vec<_>>();
+        let (results, prefetched) = futures::join!(writes, reserved.lookup);
+        let failure = results.iter().find_map(|result| result.as_ref().err().cloned());
+        let written = results.into_iter().flatten().collect();
+        match failure {
+            None => Ok((written, prefetched)),
+            Some(error) => {
+                self.give_up(written);
+                Err(error)
+            }
+        }
+    }
+
+    fn give_up(&self, blobs: Vec<Written>) {
+        blobs.into_iter().for_each(|written| blob::give_up(&self.journal, written));
+    }
+}
+
+/// A message whose blob is written.
+struct Stored {
+    blob: BlobRef,
+    description: Bytes,
+    flags: Flags,
+    received: Option<InternalDate>,
+    thread_names: Vec<String>,
+}
+
+struct Append {
+    mailbox: MailboxId,
+    quota: Quota,
+    messages: Vec<Stored>,
+    intents: Vec<Intent>,
+    prefetched: Prefetched,
+}
+
+impl Change for Append {
+    /// And whether a thread object is due to be split.
+    type Outcome = (Appended, bool);
+    const EVENT: Event = Event::Append;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<(Appended, bool)> {
+        let mut edit = MailboxEdit::open(txn, self.mailbox, Error::NoSuchTarget).await?;
+        let mut appended = Appended { uid_validity: edit.header().uid_validity, uids: Vec::new() };
+        for message in &self.messages {
+            txn.head.last_message += 1;
+            let number = MessageNumber(txn.head.last_message);
+            let uid = edit.add(Entry {
+                message: number.0,
+                thread: threads::join(txn, number, &message.thread_names).await?.0,
+                flags: message.flags.clone(),
+                size: message.blob.size,
+                received: message.received.map_or(txn.now(), |date| date.time.as_second()),
+                received_offset: message.received.map_or(0, |date| date.offset.seconds()),
+                ..Entry::default()
+            })?;
+            let links = vec![Link { mailbox: self.mailbox, uid }];
+            txn.put(layout::message(number), &MessageRecord { blob: message.blob.clone(), links, in_trash: 0 });
+            txn.put_encoded(layout::description(number), message.description.clone());
+            appended.uids.push(uid);
+        }
+        edit.finish(txn);
+        self.quota.check(txn.head.used)?;
+        Ok((appended, txn.head.threads.needs_split(txn.settings().thread_object_keys)))
+    }
+
+    fn intents(&self) -> &[Intent] {
+        &self.intents
+    }
+
+    fn prefetched(&self) -> Prefetched {
+        self.prefetched.clone()
+    }
+}

@@ -1,0 +1,57 @@
+//! A new account's registry.
+
+use bytes::Bytes;
+use objects::{ReadOp, WriteOp};
+
+use crate::account::folders::new_mailbox;
+use crate::ids::{Guid, Seq};
+use crate::journal::{Head, Journal, Position};
+use crate::layout::{self, APPLIED, HEAD, JOURNAL_END, LOG, SEQ};
+use crate::system::{Placement, register_account};
+use crate::threads::ThreadObjects;
+use crate::{Error, Mailbox, SpecialUse, format};
+
+/// The inbox is first, which gives it its fixed id.
+const FIRST_MAILBOXES: [(&str, Option<SpecialUse>); 5] = [
+    ("INBOX", None),
+    ("Drafts", Some(SpecialUse::Drafts)),
+    ("Junk", Some(SpecialUse::Junk)),
+    ("Sent", Some(SpecialUse::Sent)),
+    ("Trash", Some(SpecialUse::Trash)),
+];
+
+/// Does nothing if another process has just done the same.
+pub(crate) async fn create(journal: &Journal) -> Result<(), Error> {
+    let context = &journal.context;
+    // In a pool that was emptied under us, every account would look new.
+    let verified = Placement::of(context).verify_pool(&context.pools.index, "index", context.id).await;
+    verified.map_err(|error| Error::Unavailable(error.to_string()))?;
+    // Nor is an account new that has lost its registry. The caller reads again, and reports that.
+    match context.objects.read(&journal.index_object(LOG), ReadOp::default().size()).await {
+        Err(objects::Error::NotFound) => {}
+        reply => return Ok(reply.map(drop)?),
+    }
+    register_account(context, &journal.account).await?;
+
+    let position = Position { incarnation: Guid::random(&*context.random), seq: Seq(0) };
+    // A MODSEQ is never 0 (RFC 7162, 7).
+    let mut head = Head { modseq_offset: 1, threads: ThreadObjects::first(), ..Head::default() };
+    let mut keys = Vec::new();
+    for (leaf, special_use) in FIRST_MAILBOXES {
+        let modseq = head.modseq(position.seq);
+        let mailbox = new_mailbox(&mut head, &context.settings, modseq, context.now())?;
+        let mailbox = Mailbox { role: special_use.map_or(0, i32::from), ..mailbox };
+        keys.push((layout::name(None, leaf).name, format::encode(&mailbox.id)));
+        keys.push((layout::header(mailbox.id).name, format::encode(&mailbox)));
+        if special_use.is_some() {
+            keys.push((layout::subscription(&[leaf.into()]).name, format::encode(&())));
+            head.subscriptions += 1;
+        }
+    }
+    keys.extend([SEQ, APPLIED].map(|key| (key.into(), position.encode())));
+    keys.extend([(HEAD.into(), format::encode(&head)), (JOURNAL_END.into(), Bytes::new())]);
+    match context.objects.write(&journal.registry(), WriteOp::default().create_exclusive().set_keys(keys)).await {
+        Ok(_) | Err(objects::Error::Exists) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}

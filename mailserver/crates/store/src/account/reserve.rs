@@ -1,0 +1,101 @@
+//! The first step of an append: the intents are written while the registry is read. Appends that
+//! wait together share both operations, and the thread lookup that follows.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::blob::{self, Intent};
+use crate::journal::{Journal, Prefetched, Reader};
+use crate::layout::{self, Key};
+use crate::queue::{Queue, worker_gone};
+use crate::{Error, MailboxId, Usage};
+
+const MAX_APPENDS_PER_WRITE: usize = 64;
+
+pub(crate) type Reservations = Queue<Request>;
+
+pub(crate) struct Request {
+    mailbox: MailboxId,
+    intents: Vec<Intent>,
+    thread_names: Vec<String>,
+    deadline: Instant,
+    reply: oneshot::Sender<Result<Reserved, Error>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Reserved {
+    /// Perhaps a moment old.
+    pub used: Usage,
+    /// Reads what the commit will need, when it is awaited.
+    pub lookup: Shared<BoxFuture<'static, Prefetched>>,
+}
+
+pub(super) async fn reserve(
+    journal: &Arc<Journal>,
+    mailbox: MailboxId,
+    intents: Vec<Intent>,
+    thread_names: Vec<String>,
+) -> Result<Reserved, Error> {
+    let (reply, answer) = oneshot::channel();
+    let request = Request { mailbox, intents, thread_names, deadline: journal.context.deadline(), reply };
+    journal.reservations.push(request, || drop(journal.context.tasks.spawn(reserve_all(Arc::clone(journal)))))?;
+    answer.await.map_err(worker_gone)?
+}
+
+async fn reserve_all(journal: Arc<Journal>) {
+    let mut batch = Vec::new();
+    while journal.reservations.fill(&mut batch, MAX_APPENDS_PER_WRITE) {
+        for late in batch.extract_if(.., |request| request.deadline <= Instant::now()) {
+            drop(late.reply.send(Err(Error::Unavailable("earlier messages for this account took too long".into()))));
+        }
+        if batch.is_empty() {
+            continue;
+        }
+        let result = announce_and_read(&journal, &batch).await.map(|reader| look_up(reader, &batch));
+        for request in batch.drain(..) {
+            if request.reply.send(result.clone()).is_err() && result.is_ok() {
+                blob::withdraw(&journal, request.intents);
+            }
+        }
+    }
+}
+
+async fn announce_and_read(journal: &Arc<Journal>, batch: &[Request]) -> Result<Reader, Error> {
+    let intents: Vec<Intent> = batch.iter().flat_map(|request| request.intents.clone()).collect();
+    let mut headers: Vec<Key> = batch.iter().map(|request| layout::header(request.mailbox)).collect();
+    headers.sort();
+    headers.dedup();
+    // A read costs a tenth of a commit that fails on an old cache, and no time here.
+    let read = async { if journal.is_committing() { journal.reader().await } else { journal.refresh(&headers).await } };
+    match futures::join!(blob::announce(journal, &intents), read) {
+        (Ok(()), Ok(reader)) => Ok(reader),
+        (Ok(()), Err(error)) => {
+            blob::withdraw(journal, intents);
+            Err(error)
+        }
+        // The account is new, and the read has created it.
+        (Err(objects::Error::NotFound), reader) => {
+            let reader = reader?;
+            blob::announce(journal, &intents).await?;
+            Ok(reader)
+        }
+        (Err(error), _) => Err(error.into()),
+    }
+}
+
+fn look_up(mut reader: Reader, batch: &[Request]) -> Reserved {
+    let head = &reader.snapshot.head;
+    let keys: Vec<Key> =
+        batch.iter().flat_map(|request| &request.thread_names).map(|name| head.threads.key(name)).collect();
+    let used = head.used;
+    let lookup = async move {
+        // What cannot be read now, the commit reads, and reports if it fails too.
+        drop(reader.prefetch(&keys).await);
+        reader.fetched
+    };
+    Reserved { used, lookup: lookup.boxed().shared() }
+}

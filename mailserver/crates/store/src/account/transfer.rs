@@ -1,0 +1,114 @@
+//! Copying and moving within an account. Both change links, and neither touches a blob.
+
+use crate::account::Link;
+use crate::account::messages::MessageRecords;
+use crate::account::open::ascending;
+use crate::error::Attempt;
+use crate::journal::{Change, Event, Transaction};
+use crate::mailbox::MailboxEdit;
+use crate::{Entry, Error, MailboxId, OpenMailbox, Uid, UidValidity};
+
+const MAX_COPIES_AT_ONCE: usize = 250_000;
+const MOVES_PER_COMMIT: usize = 1024;
+/// Keeps a message's record small.
+const MAX_LINKS: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Copied {
+    /// Of the target.
+    pub uid_validity: UidValidity,
+    /// Each source UID with its new one, ascending in both.
+    pub uids: Vec<(Uid, Uid)>,
+}
+
+impl OpenMailbox {
+    /// Copies all or none (RFC 3501, 6.4.7): if one is gone, the answer is `Expunged`.
+    pub async fn copy_to(&self, uids: &[Uid], target: MailboxId) -> Result<Copied, Error> {
+        let uids = ascending(uids);
+        if uids.len() > MAX_COPIES_AT_ONCE {
+            return Err(Error::Limit(format!("at most {MAX_COPIES_AT_ONCE} messages can be copied at once")));
+        }
+        self.account.journal.commit(CopyAll { source: self.clone(), uids, target }).await
+    }
+
+    /// Moves those that still exist, whatever the quota. Each is always in exactly one of the two
+    /// mailboxes, but after an error the first of them may have moved (RFC 6851, 3.3).
+    pub async fn move_to(&self, uids: &[Uid], target: MailboxId) -> Result<Copied, Error> {
+        let uids = ascending(uids);
+        let mut steps = uids.chunks(MOVES_PER_COMMIT);
+        let step =
+            |uids: &[Uid]| self.account.journal.commit(MoveSome { source: self.clone(), uids: uids.to_vec(), target });
+        let mut moved = step(steps.next().unwrap_or_default()).await?;
+        for uids in steps {
+            moved.uids.extend(step(uids).await?.uids);
+        }
+        Ok(moved)
+    }
+}
+
+async fn link(
+    txn: &mut Transaction,
+    target: MailboxId,
+    entries: &[&Entry],
+    mut records: MessageRecords,
+) -> Attempt<Copied> {
+    let mut edit = MailboxEdit::open(txn, target, Error::NoSuchTarget).await?;
+    let mut copied = Copied { uid_validity: edit.header().uid_validity, uids: Vec::new() };
+    for &entry in entries {
+        let links = &mut records.of(entry)?.links;
+        if links.len() >= MAX_LINKS {
+            return Err(Error::Limit(format!("a message can have at most {MAX_LINKS} copies")).into());
+        }
+        let uid = edit.add(entry.clone())?;
+        links.push(Link { mailbox: target, uid });
+        copied.uids.push((entry.uid(), uid));
+    }
+    edit.finish(txn);
+    records.write(txn);
+    Ok(copied)
+}
+
+struct CopyAll {
+    source: OpenMailbox,
+    uids: Vec<Uid>,
+    target: MailboxId,
+}
+
+impl Change for CopyAll {
+    type Outcome = Copied;
+    const EVENT: Event = Event::Copy;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<Copied> {
+        let present = self.source.view_of(&mut txn.reader).await?.entries;
+        let entries: Vec<&Entry> =
+            self.uids.iter().map(|uid| present.get(*uid)).collect::<Option<_>>().ok_or(Error::Expunged)?;
+        if !entries.is_empty() {
+            self.source.account.quota.check(txn.head.used.plus(entries.iter().map(|entry| entry.size())))?;
+        }
+        let records = MessageRecords::read(txn, &entries).await?;
+        link(txn, self.target, &entries, records).await
+    }
+}
+
+struct MoveSome {
+    source: OpenMailbox,
+    uids: Vec<Uid>,
+    target: MailboxId,
+}
+
+impl Change for MoveSome {
+    type Outcome = Copied;
+    const EVENT: Event = Event::Move;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<Copied> {
+        let (mut edit, present) = self.source.edit(txn).await?;
+        let entries: Vec<&Entry> = self.uids.iter().filter_map(|uid| present.get(*uid)).collect();
+        let mut records = MessageRecords::read(txn, &entries).await?;
+        for &entry in &entries {
+            edit.remove(entry);
+            records.of(entry)?.links.retain(|link| *link != Link { mailbox: self.source.id, uid: entry.uid() });
+        }
+        edit.finish(txn);
+        link(txn, self.target, &entries, records).await
+    }
+}

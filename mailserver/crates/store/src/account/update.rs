@@ -1,0 +1,53 @@
+//! Changing flags.
+
+use crate::account::open::ascending;
+use crate::error::Attempt;
+use crate::journal::{Change, Event, Transaction};
+use crate::{Entry, Error, FlagUpdate, ModSeq, OpenMailbox, Uid};
+
+const UPDATES_PER_COMMIT: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Updated {
+    /// As the update left it.
+    pub entry: Entry,
+    /// Just before the update. The same as the entry's if the update changed nothing.
+    pub previous_modseq: ModSeq,
+}
+
+impl OpenMailbox {
+    /// Returns those of the entries that still exist, ascending. Some thousand make one commit, so
+    /// after an error the first of them may have been updated.
+    pub async fn update_flags(&self, uids: &[Uid], update: &FlagUpdate) -> Result<Vec<Updated>, Error> {
+        let mut updated = Vec::new();
+        for uids in ascending(uids).chunks(UPDATES_PER_COMMIT) {
+            let change = UpdateFlags { mailbox: self.clone(), uids: uids.to_vec(), update: update.clone() };
+            updated.extend(self.account.journal.commit(change).await?);
+        }
+        Ok(updated)
+    }
+}
+
+struct UpdateFlags {
+    mailbox: OpenMailbox,
+    uids: Vec<Uid>,
+    update: FlagUpdate,
+}
+
+impl Change for UpdateFlags {
+    type Outcome = Vec<Updated>;
+    const EVENT: Event = Event::Flags;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<Vec<Updated>> {
+        let (mut edit, entries) = self.mailbox.edit(txn).await?;
+        let mut updated = Vec::new();
+        for before in self.uids.iter().filter_map(|uid| entries.get(*uid)) {
+            let flags = self.update.apply(before.flags());
+            flags.check_size()?;
+            let entry = if flags == *before.flags() { before.clone() } else { edit.set_flags(before, flags) };
+            updated.push(Updated { entry, previous_modseq: before.modseq() });
+        }
+        edit.finish(txn);
+        Ok(updated)
+    }
+}

@@ -1,0 +1,111 @@
+//! The note in the registry that a blob is being written, and how a blob is given up.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use objects::{Comparison, WriteOp, WriteStep};
+
+use crate::blob::Written;
+use crate::context::Context;
+use crate::ids::Guid;
+use crate::journal::Journal;
+use crate::{Error, format, layout};
+
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub(crate) struct Intent {
+    #[prost(message, required, tag = "1")]
+    pub guid: Guid,
+    #[prost(uint32, tag = "2")]
+    pub chunks: u32,
+    /// By the writer's clock.
+    #[prost(sint64, tag = "3")]
+    started: i64,
+    /// No commit can name the blob any more.
+    #[prost(bool, tag = "4")]
+    condemned: bool,
+}
+
+impl Intent {
+    pub fn new(context: &Context, size: u64) -> Self {
+        let chunks = size.div_ceil(context.settings.chunk_size.get().into()) as u32;
+        Self { guid: Guid::random(&*context.random), chunks, started: context.now(), condemned: false }
+    }
+
+    pub fn key(&self) -> String {
+        layout::intent(self.guid)
+    }
+
+    /// Adds one step, which holds while the intent is there and not condemned.
+    pub fn guard(&self, op: WriteOp) -> WriteOp {
+        op.compare_key(self.key(), Comparison::Equal, format::encode(self))
+    }
+}
+
+/// Fails with `NotFound` if the account has no registry.
+pub(crate) async fn announce(journal: &Journal, intents: &[Intent]) -> Result<(), objects::Error> {
+    let keys = intents.iter().map(|intent| (intent.key(), format::encode(intent))).collect();
+    let op = WriteOp::default().then(WriteStep::AssertExists).set_keys(keys);
+    journal.context.objects.write(&journal.registry(), op).await.map(drop)
+}
+
+/// In the background, removes intents for which no chunk was or will be written.
+pub(crate) fn withdraw(journal: &Arc<Journal>, intents: Vec<Intent>) {
+    if !intents.is_empty() {
+        in_background(journal, |journal| async move { remove(&journal, &intents).await });
+    }
+}
+
+/// In the background, removes a blob unless a commit has named it. So this is safe after a commit
+/// whose outcome is unknown, too.
+pub(crate) fn give_up(journal: &Arc<Journal>, written: Written) {
+    destroy(journal, written.intent, None);
+}
+
+/// The write of the chunk `in_flight` may still land, so an empty object is left in its way.
+pub(super) fn destroy(journal: &Arc<Journal>, intent: Intent, in_flight: Option<usize>) {
+    in_background(journal, move |journal| async move {
+        let objects = &journal.context.objects;
+        let condemned = format::encode(&Intent { condemned: true, ..intent });
+        match objects
+            .write(&journal.registry(), intent.guard(WriteOp::default()).set_key(intent.key(), condemned))
+            .await
+        {
+            Err(objects::Error::GuardFailed { .. }) => return Ok(()),
+            result => result?,
+        };
+        if let Some(index) = in_flight {
+            let tombstone = WriteOp::default().create().write_full(Bytes::new());
+            objects.write(&journal.data_object(layout::chunk(intent.guid, index)), tombstone).await?;
+        }
+        remove_chunks(&journal, intent.guid, in_flight.unwrap_or(intent.chunks as usize)).await?;
+        remove(&journal, &[intent]).await
+    });
+}
+
+pub(crate) async fn remove_chunks(journal: &Journal, blob: Guid, count: usize) -> Result<(), Error> {
+    for index in 0..count {
+        let object = journal.data_object(layout::chunk(blob, index));
+        match journal.context.objects.write(&object, WriteOp::default().then(WriteStep::Remove)).await {
+            Ok(_) | Err(objects::Error::NotFound) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+async fn remove(journal: &Journal, intents: &[Intent]) -> Result<(), Error> {
+    let op = WriteOp::default().then(WriteStep::AssertExists).remove_keys(intents.iter().map(Intent::key).collect());
+    Ok(journal.context.objects.write(&journal.registry(), op).await.map(drop)?)
+}
+
+fn in_background<F>(journal: &Arc<Journal>, clean_up: impl FnOnce(Arc<Journal>) -> F)
+where
+    F: Future<Output = Result<(), Error>> + Send + 'static,
+{
+    let (account, clean_up) = (journal.account.clone(), clean_up(Arc::clone(journal)));
+    journal.context.tasks.spawn(async move {
+        if let Err(error) = clean_up.await {
+            tracing::warn!(%account, %error, "an abandoned blob keeps its intent");
+        }
+    });
+}

@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use objects::WriteOp;
+
+use crate::blob::chunk::{Chunk, LARGE_BYTES};
+use crate::blob::intent::destroy;
+use crate::blob::{BlobRef, Intent, withdraw};
+use crate::context::off_thread;
+use crate::incoming::Content;
+use crate::journal::Journal;
+use crate::{Error, layout};
+
+/// A complete blob that no commit names yet.
+#[derive(Clone)]
+pub(crate) struct Written {
+    pub intent: Intent,
+    pub blob: BlobRef,
+}
+
+/// Writes the blob of an announced intent, and gives both up if it fails.
+pub(crate) async fn write(journal: &Arc<Journal>, intent: Intent, content: &Content) -> Result<Written, Error> {
+    let context = &journal.context;
+    let chunk_size = context.settings.chunk_size.get();
+    let mut blob = BlobRef { guid: intent.guid, size: content.size(), chunk_size, chunks: Vec::new() };
+    let large = content.size() > LARGE_BYTES;
+    for index in 0..intent.chunks as usize {
+        let _memory = if large { context.large_chunks.acquire().await.ok() } else { None };
+        let (content, start) = (content.clone(), index as u64 * u64::from(chunk_size));
+        let seal = move || content.read(start..start + u64::from(chunk_size)).map(Chunk::seal);
+        let sealed = if large { off_thread(seal).await.flatten() } else { seal() };
+        let (chunk, stored) = sealed.inspect_err(|_| destroy(journal, intent.clone(), None))?;
+
+        // Exclusive, so that it cannot replace the tombstone of a blob that was given up.
+        let op = WriteOp::default().create_exclusive().write_full(stored);
+        if let Err(error) = context.objects.write(&journal.data_object(layout::chunk(blob.guid, index)), op).await {
+            match index {
+                _ if error.may_have_landed() => destroy(journal, intent, Some(index)),
+                // On a full cluster, removing a key works and condemning it may not.
+                0 if error == objects::Error::Full => withdraw(journal, vec![intent]),
+                _ => destroy(journal, intent, None),
+            }
+            return Err(error.into());
+        }
+        blob.chunks.push(chunk);
+    }
+    Ok(Written { intent, blob })
+}

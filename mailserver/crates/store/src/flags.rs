@@ -1,0 +1,128 @@
+//! System flags and keywords (RFC 3501, 2.3.2). `\Recent` is not one of them: it is a watermark.
+
+use crate::{Error, InvalidName};
+
+/// With this many on each entry, a full mailbox shard still fits into one RADOS operation.
+const MAX_KEYWORD_BYTES: usize = 640;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemFlag {
+    Answered = 1,
+    Flagged = 2,
+    Deleted = 4,
+    Seen = 8,
+    Draft = 16,
+}
+
+impl SystemFlag {
+    pub const ALL: [Self; 5] = [Self::Answered, Self::Flagged, Self::Deleted, Self::Seen, Self::Draft];
+}
+
+/// Text that both IMAP and JMAP can carry as a keyword (RFC 8621, 4.1.1).
+#[derive(Clone, Debug)]
+pub struct Keyword(String);
+
+impl Keyword {
+    pub fn new(text: &str) -> Result<Self, InvalidName> {
+        let allowed = |byte: u8| byte.is_ascii_graphic() && !br#"(){]%*"\"#.contains(&byte);
+        if !(1..=255).contains(&text.len()) {
+            Err(InvalidName("a keyword has 1 to 255 characters"))
+        } else if !text.bytes().all(allowed) {
+            Err(InvalidName(r#"a keyword is printable ASCII without space and (){]%*"\"#))
+        } else {
+            Ok(Self(text.to_owned()))
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A set of flags. Keywords keep their spelling, but match in any letter case.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Flags {
+    #[prost(uint32, tag = "1")]
+    system: u32,
+    /// Sorted without regard to case.
+    #[prost(string, repeated, tag = "2")]
+    keywords: Vec<String>,
+}
+
+impl Flags {
+    pub fn has(&self, flag: SystemFlag) -> bool {
+        self.system & flag as u32 != 0
+    }
+
+    pub fn with(mut self, flag: SystemFlag) -> Self {
+        self.system |= flag as u32;
+        self
+    }
+
+    pub fn with_keyword(mut self, keyword: Keyword) -> Self {
+        self.add_keyword(&keyword.0);
+        self
+    }
+
+    pub fn has_keyword(&self, keyword: &str) -> bool {
+        self.find(keyword).is_ok()
+    }
+
+    pub fn system(&self) -> impl Iterator<Item = SystemFlag> {
+        SystemFlag::ALL.into_iter().filter(|flag| self.has(*flag))
+    }
+
+    pub fn keywords(&self) -> impl Iterator<Item = &str> {
+        self.keywords.iter().map(String::as_str)
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
+        if self.keywords().map(|keyword| keyword.len() + 2).sum::<usize>() > MAX_KEYWORD_BYTES {
+            return Err(Error::Limit(format!("the keywords of a message can take at most {MAX_KEYWORD_BYTES} bytes")));
+        }
+        Ok(())
+    }
+
+    fn add_keyword(&mut self, keyword: &str) {
+        if let Err(position) = self.find(keyword) {
+            self.keywords.insert(position, keyword.to_owned());
+        }
+    }
+
+    fn find(&self, keyword: &str) -> Result<usize, usize> {
+        fn folded(text: &str) -> impl Iterator<Item = u8> {
+            text.bytes().map(|byte| byte.to_ascii_lowercase())
+        }
+        self.keywords.binary_search_by(|held| folded(held).cmp(folded(keyword)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum FlagUpdate {
+    Set(Flags),
+    Add(Flags),
+    Remove(Flags),
+}
+
+impl FlagUpdate {
+    /// A keyword that stays keeps its spelling, so that another spelling is not a change.
+    pub fn apply(&self, current: &Flags) -> Flags {
+        let mut flags = current.clone();
+        match self {
+            Self::Set(given) => {
+                flags.system = given.system;
+                flags.keywords.retain(|keyword| given.has_keyword(keyword));
+                given.keywords().for_each(|keyword| flags.add_keyword(keyword));
+            }
+            Self::Add(given) => {
+                flags.system |= given.system;
+                given.keywords().for_each(|keyword| flags.add_keyword(keyword));
+            }
+            Self::Remove(given) => {
+                flags.system &= !given.system;
+                flags.keywords.retain(|keyword| !given.has_keyword(keyword));
+            }
+        }
+        flags
+    }
+}

@@ -1,0 +1,130 @@
+//! A message on its way in. It is scanned as it arrives, and all but its last megabyte waits in a
+//! file, so that neither memory nor an intent depends on how large it is or how slowly it comes.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use message::{Description, Scanner};
+
+use crate::Error;
+use crate::context::{Context, off_thread};
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+pub struct IncomingBuilder {
+    context: Arc<Context>,
+    scanner: Scanner,
+    file: Option<Arc<File>>,
+    in_file: u64,
+    buffer: Vec<u8>,
+}
+
+impl IncomingBuilder {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
+        Self { context, scanner: Scanner::new(), file: None, in_file: 0, buffer: Vec::new() }
+    }
+
+    /// Bytes written so far. The caller sets the limit.
+    pub fn size(&self) -> u64 {
+        self.in_file + self.buffer.len() as u64
+    }
+
+    /// After an error, drop the builder.
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.scanner.feed(bytes);
+        if self.buffer.len() + bytes.len() > BUFFER_BYTES {
+            self.spool().await?;
+        }
+        self.buffer.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Incoming {
+        let content =
+            Content { prefix: Bytes::new(), file: self.file, in_file: self.in_file, rest: self.buffer.into() };
+        Incoming { description: Arc::new(self.scanner.finish()), content }
+    }
+
+    async fn spool(&mut self) -> Result<(), Error> {
+        let (file, buffer) = (self.file.clone(), std::mem::take(&mut self.buffer));
+        let folder = self.context.settings.spool_dir.clone();
+        let written = off_thread(move || {
+            let file = file.map_or_else(|| tempfile::tempfile_in(folder).map(Arc::new), Ok)?;
+            (&*file).write_all(&buffer).map(|()| (file, buffer))
+        });
+        let (file, buffer) = written.await?.map_err(spool_failed)?;
+        self.file = Some(file);
+        self.in_file += buffer.len() as u64;
+        self.buffer = buffer;
+        self.buffer.clear();
+        Ok(())
+    }
+}
+
+fn spool_failed(error: io::Error) -> Error {
+    Error::Unavailable(format!("server.spool_dir: {error}"))
+}
+
+/// A complete message that is not stored yet. Clones share the bytes.
+#[derive(Clone)]
+pub struct Incoming {
+    pub(crate) description: Arc<Description>,
+    pub(crate) content: Content,
+}
+
+impl Incoming {
+    pub fn size(&self) -> u64 {
+        self.content.size()
+    }
+
+    /// The same message below whole header lines that say nothing of its envelope or structure.
+    pub fn below_trace_headers(&self, lines: &[u8]) -> Self {
+        let mut message = self.clone();
+        Arc::make_mut(&mut message.description).prepend_header(lines.len() as u64);
+        message.content.prefix = [lines, &self.content.prefix].concat().into();
+        message
+    }
+}
+
+/// The bytes of a blob: a prefix, then the file, then the rest.
+#[derive(Clone, Default)]
+pub(crate) struct Content {
+    prefix: Bytes,
+    file: Option<Arc<File>>,
+    in_file: u64,
+    rest: Bytes,
+}
+
+impl From<Bytes> for Content {
+    fn from(rest: Bytes) -> Self {
+        Self { rest, ..Self::default() }
+    }
+}
+
+impl Content {
+    pub fn size(&self) -> u64 {
+        self.prefix.len() as u64 + self.in_file + self.rest.len() as u64
+    }
+
+    /// Blocks if the content is large enough to be in a file.
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>, Error> {
+        let within = |start: u64, len: u64| {
+            let local = |offset: u64| offset.saturating_sub(start).min(len) as usize;
+            local(range.start)..local(range.end)
+        };
+        let prefix_len = self.prefix.len() as u64;
+        let mut bytes = Vec::with_capacity(within(0, self.size()).len());
+        bytes.extend_from_slice(&self.prefix[within(0, prefix_len)]);
+        if let Some(file) = &self.file {
+            let (part, filled) = (within(prefix_len, self.in_file), bytes.len());
+            bytes.resize(filled + part.len(), 0);
+            file.read_exact_at(&mut bytes[filled..], part.start as u64).map_err(spool_failed)?;
+        }
+        bytes.extend_from_slice(&self.rest[within(prefix_len + self.in_file, self.rest.len() as u64)]);
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,155 @@
+//! Writing the journal's records into their objects and the log. Any process may do it at any time:
+//! stamps only rise, so a slow or repeated checkpoint changes nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use objects::{Comparison, ReadOp, WriteOp, WriteStep};
+
+use crate::journal::send::with_finals;
+use crate::journal::{Journal, Position, Record, Snapshot};
+use crate::layout::{self, APPLIED, LOG, REGISTRY, STAMP};
+use crate::mailbox::{Pack, set_in_pack};
+use crate::{Entry, Error, Uid, format};
+
+const DUE_AT_RECORDS: usize = 32;
+const DUE_AT_BYTES: u64 = 256 << 10;
+const OBJECTS_AT_ONCE: usize = 8;
+const MAX_MERGE_ATTEMPTS: usize = 8;
+
+/// The final values for one object.
+#[derive(Default)]
+struct Plan<'a> {
+    keys: BTreeMap<String, Option<Bytes>>,
+    /// These are merged into what the object holds.
+    packs: BTreeMap<String, BTreeMap<Uid, Option<&'a Entry>>>,
+    trim: Option<WriteStep>,
+}
+
+fn plan(records: &[Arc<Record>]) -> BTreeMap<String, Plan<'_>> {
+    let mut plans: BTreeMap<String, Plan<'_>> = BTreeMap::new();
+    for record in records {
+        for put in record.puts.iter().filter(|put| put.key.object != REGISTRY) {
+            plans.entry(put.key.object.clone()).or_default().keys.insert(put.key.name.clone(), put.value.clone());
+        }
+        for changes in &record.entries {
+            for (uid, entry) in changes.finals() {
+                let key = layout::pack(changes.mailbox, uid, changes.shard_size());
+                plans.entry(key.object).or_default().packs.entry(key.name).or_default().insert(uid, entry);
+            }
+        }
+    }
+    if let (Some(first), Some(last)) = (records.first(), records.last()) {
+        let log = plans.entry(LOG.into()).or_default();
+        let kept = records.iter().filter(|record| record.seq > last.trim_through);
+        log.keys.extend(kept.map(|record| (layout::log_entry(record.seq), Some(format::encode(&record.for_log())))));
+        log.trim = (first.trim_after < last.trim_through).then(|| WriteStep::RemoveKeyRange {
+            start: layout::log_entry(first.trim_after.next()),
+            end: layout::log_entry(last.trim_through.next()),
+        });
+    }
+    plans
+}
+
+fn is_due(snapshot: &Snapshot) -> bool {
+    snapshot.tail().len() >= DUE_AT_RECORDS || snapshot.tail_bytes() >= DUE_AT_BYTES
+}
+
+impl Journal {
+    pub(super) fn checkpoint_if_due(self: &Arc<Self>, snapshot: Arc<Snapshot>) {
+        if is_due(&snapshot)
+            && let Ok(running) = Arc::clone(&self.checkpointing).try_lock_owned()
+        {
+            let journal = Arc::clone(self);
+            self.context.tasks.spawn(async move {
+                let mut next = Some(snapshot);
+                // A failure is logged, and the next commit tries again.
+                while let Some(snapshot) = next.take()
+                    && journal.checkpoint(&snapshot).await.is_ok()
+                {
+                    next = journal.cached().filter(|now| now.applied > snapshot.applied && is_due(now));
+                }
+                drop(running);
+            });
+        }
+    }
+
+    /// Returns once this snapshot's journal is shorter, by this checkpoint or by another.
+    pub async fn checkpoint_now(self: &Arc<Self>, snapshot: Arc<Snapshot>) -> Result<(), Error> {
+        let _running = self.checkpointing.lock().await;
+        if self.cached().is_some_and(|now| now.applied > snapshot.applied) {
+            return Ok(());
+        }
+        self.checkpoint(&snapshot).await
+    }
+
+    async fn checkpoint(self: &Arc<Self>, snapshot: &Snapshot) -> Result<(), Error> {
+        let result = self.write_tail(snapshot).await;
+        if let Err(error) = &result {
+            tracing::warn!(account = %self.account, %error, "checkpoint failed");
+        }
+        self.context.metrics.checkpoint(if result.is_ok() { "done" } else { "failed" });
+        result
+    }
+
+    async fn write_tail(self: &Arc<Self>, snapshot: &Snapshot) -> Result<(), Error> {
+        let (records, target) = (snapshot.tail(), snapshot.position);
+        let plans = plan(records);
+        let writes: Vec<_> = plans.iter().map(|(object, plan)| self.write_object(object, plan, target)).collect();
+        stream::iter(writes).buffer_unordered(OBJECTS_AT_ONCE).try_collect::<()>().await?;
+
+        // Only equality is safe here: once `applied` has risen, newer records may be in these slots.
+        let spills: Vec<_> = records.iter().filter_map(|record| record.spill.as_ref()).collect();
+        let op = WriteOp::default()
+            .compare_key(APPLIED, Comparison::Equal, target.at(snapshot.applied).encode())
+            .set_key(APPLIED, target.encode())
+            .set_keys(spills.iter().map(|spill| (layout::release(spill.guid), format::encode(*spill))).collect())
+            .remove_keys(records.iter().map(|record| layout::journal_slot(record.seq)).collect());
+        match self.context.objects.write(&self.registry(), op).await {
+            Err(objects::Error::GuardFailed { .. }) => {
+                self.context.metrics.lost_write("checkpoint", "registry");
+                return self.refresh(&[]).await.map(drop);
+            }
+            result => result?,
+        };
+        self.install(snapshot.clone().applied_to(target.seq));
+        for spill in spills {
+            self.release_spill(spill).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_object(&self, object: &str, plan: &Plan<'_>, target: Position) -> Result<(), Error> {
+        for _ in 0..MAX_MERGE_ATTEMPTS {
+            let mut op = WriteOp::default().create().compare_key(STAMP, Comparison::Less, target.encode());
+            let mut finals = plan.keys.clone();
+            if !plan.packs.is_empty() {
+                let (mut held, stamp) = self.read_stamped(object, ReadOp::default().keys(plan.packs.keys())).await?;
+                if stamp >= target.seq {
+                    return Ok(());
+                }
+                op = op.compare_key(STAMP, Comparison::Equal, held.values.remove(STAMP).unwrap_or_default());
+                for (key, changes) in &plan.packs {
+                    finals.insert(key.clone(), merge(held.values.get(key), changes)?);
+                }
+            }
+            finals.insert(STAMP.into(), Some(target.encode()));
+            let mut op = with_finals(op, finals);
+            op.steps.extend(plan.trim.clone());
+            match self.context.objects.write(&self.index_object(object), op).await {
+                Err(objects::Error::GuardFailed { .. }) if plan.packs.is_empty() => return Ok(()),
+                Err(objects::Error::GuardFailed { .. }) => self.context.metrics.lost_write("checkpoint", "mbox"),
+                result => return Ok(result.map(drop)?),
+            }
+        }
+        Err(Error::Unavailable(format!("other checkpoints keep changing {object}")))
+    }
+}
+
+fn merge(held: Option<&Bytes>, changes: &BTreeMap<Uid, Option<&Entry>>) -> Result<Option<Bytes>, Error> {
+    let mut pack: Pack = held.map(format::decode).transpose()?.unwrap_or_default();
+    changes.iter().for_each(|(uid, entry)| set_in_pack(&mut pack.entries, *uid, *entry));
+    Ok((!pack.entries.is_empty()).then(|| format::encode(&pack)))
+}

@@ -1,0 +1,96 @@
+use bytes::Bytes;
+
+use crate::MailboxId;
+use crate::blob::BlobRef;
+use crate::ids::{Guid, Seq};
+use crate::layout::{self, Key, REGISTRY};
+use crate::mailbox::EntryChanges;
+
+/// A larger record is not written into the registry or the log.
+pub(super) const MAX_INLINE_BYTES: u64 = 512 << 10;
+
+/// Why a commit was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+pub(crate) enum Event {
+    Housekeeping = 0,
+    Append = 1,
+    Flags = 2,
+    Expunge = 3,
+    Copy = 4,
+    Move = 5,
+    CreateMailbox = 6,
+    RenameMailbox = 7,
+    DeleteMailbox = 8,
+    Subscription = 9,
+}
+
+/// The final value of one key; none if it is removed.
+#[derive(Clone, prost::Message)]
+pub(crate) struct Put {
+    #[prost(message, required, tag = "1")]
+    pub key: Key,
+    #[prost(bytes = "bytes", optional, tag = "2")]
+    pub value: Option<Bytes>,
+}
+
+/// One commit.
+#[derive(Clone, prost::Message)]
+pub(crate) struct Record {
+    #[prost(message, required, tag = "1")]
+    pub seq: Seq,
+    /// Tells a writer whose answer was lost whether this commit is its own.
+    #[prost(message, required, tag = "2")]
+    pub transaction: Guid,
+    #[prost(sint64, tag = "3")]
+    pub time: i64,
+    #[prost(enumeration = "Event", tag = "4")]
+    pub event: i32,
+    /// Sorted by key. Those in the registry were made by the commit itself, and are here for caches.
+    #[prost(message, repeated, tag = "5")]
+    pub puts: Vec<Put>,
+    #[prost(message, repeated, tag = "6")]
+    pub entries: Vec<EntryChanges>,
+    /// The log loses its records in (`trim_after`, `trim_through`] with this commit.
+    #[prost(message, required, tag = "7")]
+    pub trim_after: Seq,
+    #[prost(message, required, tag = "8")]
+    pub trim_through: Seq,
+    /// Encoded bytes of the whole record.
+    #[prost(uint64, tag = "9")]
+    pub size: u64,
+    /// `puts` and `entries` were too large to be here.
+    #[prost(bool, tag = "10")]
+    pub abridged: bool,
+    /// Holds the whole record until its checkpoint.
+    #[prost(message, optional, tag = "11")]
+    pub spill: Option<BlobRef>,
+}
+
+impl Record {
+    pub fn put(&self, key: &Key) -> Option<&Put> {
+        self.puts.get(self.puts.binary_search_by(|put| put.key.cmp(key)).ok()?)
+    }
+
+    pub fn puts_in(&self, object: &str) -> &[Put] {
+        let from = &self.puts[self.puts.partition_point(|put| put.key.object.as_str() < object)..];
+        &from[..from.partition_point(|put| put.key.object == object)]
+    }
+
+    /// Every change to a mailbox or its entries rewrites or removes its header.
+    pub fn mailboxes(&self) -> impl Iterator<Item = MailboxId> {
+        self.puts_in(REGISTRY).iter().filter_map(|put| layout::parse_header(&put.key.name))
+    }
+
+    pub(super) fn abridge(&self) -> Self {
+        Self { puts: Vec::new(), entries: Vec::new(), abridged: true, spill: None, ..*self }
+    }
+
+    /// The log keeps what happened to mailboxes and entries. Descriptions and the like would make
+    /// it a second copy of the index.
+    pub(super) fn for_log(&self) -> Self {
+        let puts = self.puts_in(REGISTRY).to_vec();
+        let logged = Self { puts, entries: self.entries.clone(), abridged: false, ..self.abridge() };
+        if prost::Message::encoded_len(&logged) as u64 > MAX_INLINE_BYTES { self.abridge() } else { logged }
+    }
+}

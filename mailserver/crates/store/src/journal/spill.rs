@@ -1,0 +1,51 @@
+//! A change that is all or nothing but too large for the registry is written as a blob, and the
+//! commit holds a pointer to it.
+
+use std::sync::Arc;
+
+use objects::WriteOp;
+
+use crate::blob::{self, BlobRef, Intent, Written};
+use crate::error::{Attempt, Interrupted};
+use crate::incoming::Content;
+use crate::journal::record::MAX_INLINE_BYTES;
+use crate::journal::{Journal, Record};
+use crate::{Error, format, layout};
+
+impl Journal {
+    /// Adds each blob to `spills` as soon as it is written, for the caller to commit or give up.
+    pub(super) async fn spill_large(
+        self: &Arc<Self>,
+        records: &mut [Arc<Record>],
+        spills: &mut Vec<Written>,
+    ) -> Result<(), Error> {
+        for record in records.iter_mut().filter(|record| record.size > MAX_INLINE_BYTES) {
+            let content = Content::from(format::encode(&**record));
+            let intent = Intent::new(&self.context, content.size());
+            blob::announce(self, std::slice::from_ref(&intent)).await?;
+            let written = blob::write(self, intent, &content).await?;
+            Arc::make_mut(record).spill = Some(written.blob.clone());
+            spills.push(written);
+        }
+        Ok(())
+    }
+
+    /// The whole record behind a pointer.
+    pub(super) async fn unspill(&self, record: Record) -> Attempt<Record> {
+        let Some(spill) = record.spill else { return Ok(record) };
+        let mut bytes = Vec::new();
+        for index in 0..spill.chunk_count() {
+            // A checkpoint removes the blob together with the pointer.
+            bytes.extend_from_slice(&spill.read_chunk(self, index).await?.ok_or(Interrupted::Stale)?);
+        }
+        Ok(Record { spill: Some(spill), ..format::decode(&bytes.into())? })
+    }
+
+    /// Its intent `r:` is in the registry, so the scrub finishes this if it fails.
+    pub(super) async fn release_spill(&self, spill: &BlobRef) -> Result<(), Error> {
+        blob::remove_chunks(self, spill.guid, spill.chunk_count()).await?;
+        let op = WriteOp::default().remove_keys(vec![layout::release(spill.guid)]);
+        self.context.objects.write(&self.registry(), op).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! The name of every object and key of an account. Numbers in keys have a fixed width, so that
+//! they sort.
+
+use std::num::NonZeroU32;
+
+use crate::ids::{Guid, Seq};
+use crate::{MailboxId, MessageNumber, Uid};
+
+pub const REGISTRY: &str = "mailboxes";
+pub const LOG: &str = "account";
+
+/// In the registry: the last commit, and the last one that is in the other objects.
+pub const SEQ: &str = "seq";
+pub const APPLIED: &str = "applied";
+pub const HEAD: &str = "head";
+/// In every other index object: the commit up to which it is written.
+pub const STAMP: &str = "stamp";
+
+pub const JOURNAL_PREFIX: &str = "p:";
+/// Always present, so that a read of the journal ends here and not after the dead keys behind it.
+pub const JOURNAL_END: &str = "p;";
+pub const HEADER_PREFIX: &str = "h:";
+pub const NAME_PREFIX: &str = "n:";
+pub const SUBSCRIPTION_PREFIX: &str = "s:";
+pub const DELETED_MAILBOX_PREFIX: &str = "dm:";
+pub const INTENT_PREFIX: &str = "bi:";
+pub const RELEASE_PREFIX: &str = "r:";
+pub const PACK_PREFIX: &str = "m:";
+pub const EXPUNGE_PREFIX: &str = "x:";
+pub const LOG_PREFIX: &str = "a:";
+
+/// The journal's keys are a ring. A process that knows nothing can then read all of them in its
+/// first operation without walking over every key that a checkpoint has ever removed.
+pub const JOURNAL_SLOTS: u64 = 256;
+/// Commits that a mailbox's expunge log remembers.
+pub const EXPUNGE_SLOTS: u64 = 256;
+pub const UIDS_PER_PACK: u32 = 256;
+const RECORDS_PER_OBJECT: u64 = 10_000;
+
+/// One omap key of one index object.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, prost::Message)]
+pub struct Key {
+    #[prost(string, tag = "1")]
+    pub object: String,
+    #[prost(string, tag = "2")]
+    pub name: String,
+}
+
+fn in_registry(name: String) -> Key {
+    Key { object: REGISTRY.into(), name }
+}
+
+pub fn journal_slot(seq: Seq) -> String {
+    format!("{JOURNAL_PREFIX}{:03}", seq.0 % JOURNAL_SLOTS)
+}
+
+pub fn log_entry(seq: Seq) -> String {
+    format!("{LOG_PREFIX}{:020}", seq.0)
+}
+
+pub fn intent(blob: Guid) -> String {
+    format!("{INTENT_PREFIX}{blob}")
+}
+
+pub fn release(blob: Guid) -> String {
+    format!("{RELEASE_PREFIX}{blob}")
+}
+
+pub fn chunk(blob: Guid, index: usize) -> String {
+    format!("msg/{blob}/{index}")
+}
+
+pub fn header(mailbox: MailboxId) -> Key {
+    in_registry(format!("{HEADER_PREFIX}{mailbox}"))
+}
+
+/// The parent of a top-level mailbox is written as 0.
+pub fn name(parent: Option<MailboxId>, leaf: &str) -> Key {
+    in_registry(format!("{NAME_PREFIX}{}/{leaf}", parent.unwrap_or_default()))
+}
+
+pub fn parse_name(key: &str) -> Option<(Option<MailboxId>, &str)> {
+    let (parent, leaf) = key.strip_prefix(NAME_PREFIX)?.split_once('/')?;
+    let parent = parent.parse().ok()?;
+    Some(((parent != 0).then_some(MailboxId(parent)), leaf))
+}
+
+pub fn parse_header(key: &str) -> Option<MailboxId> {
+    key.strip_prefix(HEADER_PREFIX)?.parse().ok().map(MailboxId)
+}
+
+/// No leaf contains a control character.
+const LEAF_SEPARATOR: &str = "\x1f";
+
+pub fn subscription(leaves: &[String]) -> Key {
+    in_registry(format!("{SUBSCRIPTION_PREFIX}{}", leaves.join(LEAF_SEPARATOR)))
+}
+
+pub fn parse_subscription(key: &str) -> Option<impl Iterator<Item = &str>> {
+    Some(key.strip_prefix(SUBSCRIPTION_PREFIX)?.split(LEAF_SEPARATOR))
+}
+
+pub fn deleted_mailbox(mailbox: MailboxId) -> Key {
+    in_registry(format!("{DELETED_MAILBOX_PREFIX}{mailbox}"))
+}
+
+pub fn recent(mailbox: MailboxId) -> Key {
+    in_registry(format!("w:{mailbox}"))
+}
+
+pub fn shard_of(uid: Uid, shard_size: NonZeroU32) -> u32 {
+    uid.0.saturating_sub(1) / shard_size
+}
+
+pub fn shard(mailbox: MailboxId, shard: u32) -> String {
+    match shard {
+        0 => format!("mbox/{mailbox}"),
+        _ => format!("mbox/{mailbox}/{shard}"),
+    }
+}
+
+pub fn pack(mailbox: MailboxId, uid: Uid, shard_size: NonZeroU32) -> Key {
+    let lowest = uid.0 - uid.0 % UIDS_PER_PACK;
+    Key { object: shard(mailbox, shard_of(uid, shard_size)), name: format!("{PACK_PREFIX}{lowest:010}") }
+}
+
+pub fn expunge_slot(mailbox: MailboxId, number: u64) -> Key {
+    Key { object: shard(mailbox, 0), name: format!("{EXPUNGE_PREFIX}{:03}", number % EXPUNGE_SLOTS) }
+}
+
+fn numbered(family: &str, prefix: &str, number: u64) -> Key {
+    Key { object: format!("{family}/{}", number / RECORDS_PER_OBJECT), name: format!("{prefix}{number:020}") }
+}
+
+pub fn message(number: MessageNumber) -> Key {
+    numbered("meta", "m:", number.0)
+}
+
+pub fn description(number: MessageNumber) -> Key {
+    numbered("meta", "d:", number.0)
+}
+
+pub fn trash(number: u64) -> Key {
+    numbered("trash", "t:", number)
+}
+
+pub fn thread_object(number: u32) -> String {
+    format!("thr/{number}")
+}

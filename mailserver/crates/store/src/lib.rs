@@ -1,0 +1,58 @@
+//! Mail accounts on RADOS objects.
+//!
+//! ```text
+//!  Store ── Account ── OpenMailbox ── MailboxView     typed operations, for the protocols
+//!              │
+//!           journal      one guarded write to the account's registry commits a change;
+//!              │         checkpoints copy the records into the other index objects later
+//!            blobs       written under an intent before the commit that names them
+//! ```
+//!
+//! Any number of processes may use one account at once. They share nothing but the objects.
+//!
+//! Invariants:
+//!
+//! - A change that returned `Ok` is durable, and every read that starts later sees it.
+//! - A commit takes effect whole or not at all, counts and quota included.
+//! - What one call reads is of one moment.
+//! - UIDs, MODSEQs, mailbox ids and message numbers only rise, and are never reused.
+//! - No entry names a blob that is not completely written.
+//! - Damage and outages are errors, never an empty answer.
+//! - No operation on an account lists a pool.
+//!
+//! `docs/storage.md` gives the objects, the keys and the reasons.
+
+mod account;
+mod blob;
+mod cache;
+mod context;
+mod error;
+mod flags;
+mod format;
+mod hub;
+mod ids;
+mod incoming;
+mod journal;
+mod layout;
+mod mailbox;
+mod metrics;
+mod queue;
+mod settings;
+mod store;
+mod system;
+pub mod testing;
+mod threads;
+
+pub use account::{Account, Appended, Copied, NewMessage, OpenMailbox, Quota, Removed, Updated, Usage};
+pub use blob::Body;
+pub use error::Error;
+pub use flags::{FlagUpdate, Flags, Keyword, SystemFlag};
+pub use hub::Watcher;
+pub use ids::{AccountName, InvalidName, MailboxId, MessageNumber, ModSeq, StoreId, ThreadId, Uid, UidValidity};
+pub use incoming::{Incoming, IncomingBuilder};
+pub use mailbox::{
+    Difference, Entries, Entry, InternalDate, Mailbox, MailboxPath, MailboxTree, MailboxView, SpecialUse,
+};
+pub use settings::{Backend, Pools, Settings};
+pub use store::Store;
+pub use system::OpenError;

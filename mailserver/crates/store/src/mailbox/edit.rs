@@ -1,0 +1,103 @@
+//! The one place where entries change, so that the header, the quota and the expunge log follow.
+
+use crate::error::Attempt;
+use crate::journal::Transaction;
+use crate::mailbox::EntryChanges;
+use crate::{Entry, Error, Flags, Mailbox, MailboxId, ModSeq, SystemFlag, Uid, layout};
+
+/// The UIDs that one commit removed from a mailbox.
+#[derive(Clone, prost::Message)]
+pub(crate) struct ExpungeBatch {
+    #[prost(message, required, tag = "1")]
+    pub modseq: ModSeq,
+    #[prost(uint32, repeated, tag = "2")]
+    pub uids: Vec<u32>,
+}
+
+pub(crate) struct MailboxEdit {
+    header: Mailbox,
+    bytes_before: u64,
+    changes: EntryChanges,
+    modseq: ModSeq,
+    now: i64,
+}
+
+impl MailboxEdit {
+    /// Fails with `missing` unless the mailbox can hold messages.
+    pub async fn open(txn: &mut Transaction, id: MailboxId, missing: Error) -> Attempt<Self> {
+        let header = txn.get::<Mailbox>(layout::header(id)).await?;
+        Ok(Self::of(txn, header.filter(|header| header.selectable).ok_or(missing)?))
+    }
+
+    pub fn of(txn: &Transaction, header: Mailbox) -> Self {
+        let changes = EntryChanges { mailbox: header.id, shard_size: header.shard_size, ..Default::default() };
+        Self { bytes_before: header.bytes, header, changes, modseq: txn.modseq(), now: txn.now() }
+    }
+
+    pub fn header(&self) -> &Mailbox {
+        &self.header
+    }
+
+    /// Gives the entry the next UID.
+    pub fn add(&mut self, entry: Entry) -> Result<Uid, Error> {
+        let uid = self.header.uid_next;
+        let next = uid.0.checked_add(1).ok_or_else(|| Error::Limit("the mailbox has used up its UIDs".into()))?;
+        self.header.uid_next = Uid(next);
+        let shard = layout::shard_of(uid, self.header.shard_size());
+        if self.header.shards.last() != Some(&shard) {
+            self.header.shards.push(shard);
+        }
+        let entry = Entry { uid: uid.0, modseq: self.modseq.0, saved: self.now, ..entry };
+        self.count(&entry, 1);
+        self.changes.added.push(entry);
+        Ok(uid)
+    }
+
+    pub fn set_flags(&mut self, entry: &Entry, flags: Flags) -> Entry {
+        let changed = Entry { flags, modseq: self.modseq.0, ..entry.clone() };
+        self.count(entry, -1);
+        self.count(&changed, 1);
+        self.changes.changed.push(changed.clone());
+        changed
+    }
+
+    pub fn remove(&mut self, entry: &Entry) {
+        self.count(entry, -1);
+        self.changes.removed.push(entry.clone());
+    }
+
+    /// Writes nothing if no entry changed.
+    pub fn finish(mut self, txn: &mut Transaction) {
+        if self.changes.finals().next().is_none() {
+            return;
+        }
+        if !self.changes.removed.is_empty() {
+            let uids = self.changes.removed.iter().map(|entry| entry.uid).collect();
+            let slot = layout::expunge_slot(self.header.id, self.header.expunge_batches);
+            txn.put(slot, &ExpungeBatch { modseq: self.modseq, uids });
+            self.header.expunge_batches += 1;
+        }
+        let header = self.finish_entries(txn);
+        txn.put(layout::header(header.id), &header);
+    }
+
+    /// Leaves the header to the caller, for a mailbox that is being deleted.
+    pub fn finish_entries(mut self, txn: &mut Transaction) -> Mailbox {
+        let used = &mut txn.head.used;
+        used.bytes = (used.bytes + self.header.bytes).saturating_sub(self.bytes_before);
+        used.messages =
+            (used.messages + self.changes.added.len() as u64).saturating_sub(self.changes.removed.len() as u64);
+        self.header.highest_modseq = self.modseq;
+        txn.change_entries(self.changes);
+        self.header
+    }
+
+    fn count(&mut self, entry: &Entry, sign: i32) {
+        let header = &mut self.header;
+        let step = |counts: bool| if counts { sign } else { 0 };
+        header.messages = header.messages.saturating_add_signed(sign);
+        header.unseen = header.unseen.saturating_add_signed(step(!entry.flags.has(SystemFlag::Seen)));
+        header.deleted = header.deleted.saturating_add_signed(step(entry.flags.has(SystemFlag::Deleted)));
+        header.bytes = header.bytes.saturating_add_signed(i64::from(sign) * entry.size as i64);
+    }
+}

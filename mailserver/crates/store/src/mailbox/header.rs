@@ -1,0 +1,59 @@
+use std::num::NonZeroU32;
+
+use crate::{MailboxId, ModSeq, Uid, UidValidity};
+
+/// RFC 6154, 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+pub enum SpecialUse {
+    Archive = 1,
+    Drafts = 2,
+    Junk = 3,
+    Sent = 4,
+    Trash = 5,
+}
+
+/// A mailbox's header, kept exact by every commit.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Mailbox {
+    #[prost(message, required, tag = "1")]
+    pub id: MailboxId,
+    /// False for a name that stays only because others lie below it (`\Noselect`).
+    #[prost(bool, tag = "2")]
+    pub selectable: bool,
+    #[prost(message, required, tag = "3")]
+    pub uid_validity: UidValidity,
+    #[prost(message, required, tag = "4")]
+    pub uid_next: Uid,
+    #[prost(message, required, tag = "5")]
+    pub highest_modseq: ModSeq,
+    #[prost(uint32, tag = "6")]
+    pub messages: u32,
+    #[prost(uint32, tag = "7")]
+    pub unseen: u32,
+    /// Messages with `\Deleted`.
+    #[prost(uint32, tag = "8")]
+    pub deleted: u32,
+    #[prost(uint64, tag = "9")]
+    pub bytes: u64,
+    #[prost(int32, tag = "10")]
+    pub(crate) role: i32,
+    #[prost(uint32, tag = "11")]
+    pub(crate) shard_size: u32,
+    /// The shards that have had an entry, ascending. Imported UIDs can be sparse.
+    #[prost(uint32, repeated, tag = "12")]
+    pub(crate) shards: Vec<u32>,
+    /// Commits that have removed entries.
+    #[prost(uint64, tag = "13")]
+    pub(crate) expunge_batches: u64,
+}
+
+impl Mailbox {
+    pub fn special_use(&self) -> Option<SpecialUse> {
+        SpecialUse::try_from(self.role).ok()
+    }
+
+    pub(crate) fn shard_size(&self) -> NonZeroU32 {
+        NonZeroU32::new(self.shard_size).unwrap_or(NonZeroU32::MAX)
+    }
+}

@@ -1,0 +1,47 @@
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    cas_retries: Family<Labels<2>, Counter>,
+    listings: Family<Labels<1>, Counter>,
+    checkpoints: Family<Labels<1>, Counter>,
+    watches: Family<Labels<1>, Gauge>,
+    pub watch_rearms: Counter,
+    pub damaged_blobs: Counter,
+}
+
+impl Metrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        let help = "Guarded writes that lost to another writer";
+        registry.register("imapceph_rados_cas_retries", help, metrics.cas_retries.clone());
+        registry.register("imapceph_rados_listings", "Pool listings, by call site", metrics.listings.clone());
+        registry.register("imapceph_store_checkpoints", "Journal checkpoints", metrics.checkpoints.clone());
+        registry.register("imapceph_imap_watches", "RADOS watches held", metrics.watches.clone());
+        registry.register("imapceph_imap_watch_rearms", "Lost watches set again", metrics.watch_rearms.clone());
+        let help = "Chunks that were missing or failed their checksum when read";
+        registry.register("imapceph_store_damaged_chunks", help, metrics.damaged_blobs.clone());
+        metrics
+    }
+
+    pub fn lost_write(&self, kind: &'static str, class: &'static str) {
+        self.cas_retries.get_or_create(&[("kind", kind), ("class", class)]).inc();
+    }
+
+    pub fn listing(&self, site: &'static str) {
+        self.listings.get_or_create(&[("site", site)]).inc();
+    }
+
+    pub fn checkpoint(&self, outcome: &'static str) {
+        self.checkpoints.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn registry_watches(&self) -> Gauge {
+        self.watches.get_or_create_owned(&[("object", "registry")])
+    }
+}

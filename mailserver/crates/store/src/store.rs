@@ -1,0 +1,95 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::cache::Cache;
+use crate::context::Context;
+use crate::journal::Journal;
+use crate::metrics::Metrics;
+use crate::system::{self, Placement};
+use crate::{Account, AccountName, Backend, Error, IncomingBuilder, OpenError, Quota, Settings, StoreId};
+
+const LARGE_CHUNKS_AT_ONCE: usize = 16;
+const NOTIFIES_AT_ONCE: usize = 256;
+
+/// An open store. Clones share it.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) context: Arc<Context>,
+    journals: Arc<Mutex<HashMap<AccountName, Weak<Journal>>>>,
+}
+
+impl Store {
+    /// Checks that the pools are those of one store, each in its role. Initialises a store only if
+    /// every pool is empty and none is expected.
+    pub async fn open(backend: Backend, settings: Settings, registry: &mut Registry) -> Result<Self, OpenError> {
+        let metrics = Metrics::new(registry);
+        let Backend { objects, pools, clock, random } = backend;
+        let placement = Placement { objects: &*objects, pools: &pools };
+        let id = placement.open(settings.expected_id, &*random, &metrics).await?;
+        let context = Context {
+            id,
+            process: random.next_u64(),
+            cache: Cache::new(settings.cache_bytes)?,
+            directory: system::open_directory(&objects, &pools).await?,
+            objects,
+            pools,
+            clock,
+            random,
+            settings,
+            metrics,
+            tasks: TaskTracker::new(),
+            large_chunks: Semaphore::new(LARGE_CHUNKS_AT_ONCE),
+            notifies: Arc::new(Semaphore::new(NOTIFIES_AT_ONCE)),
+        };
+        // A closed tracker still takes tasks, and can be waited for.
+        context.tasks.close();
+        Ok(Self { context: Arc::new(context), journals: Arc::default() })
+    }
+
+    pub fn id(&self) -> StoreId {
+        self.context.id
+    }
+
+    /// Costs no operation. The account is created when it is first used. The quota is the limit
+    /// for what is added through this handle.
+    pub fn account(&self, name: &AccountName, quota: Quota) -> Account {
+        let mut journals = self.journals.lock();
+        let journal = journals.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if journals.len() == journals.capacity() {
+                journals.retain(|_, journal| journal.strong_count() > 0);
+                // Room for as many again keeps the cost of these sweeps constant for each account.
+                let in_use = journals.len();
+                journals.reserve(in_use);
+            }
+            let journal = Arc::new(Journal::new(Arc::clone(&self.context), name.clone()));
+            journals.insert(name.clone(), Arc::downgrade(&journal));
+            journal
+        });
+        Account::new(journal, quota)
+    }
+
+    /// Starts receiving a message, which can then be appended to any number of accounts.
+    pub fn incoming(&self) -> IncomingBuilder {
+        IncomingBuilder::new(Arc::clone(&self.context))
+    }
+
+    /// One page of the account directory, in the order of the names.
+    pub async fn accounts(&self, after: Option<&AccountName>, max: usize) -> Result<Vec<AccountName>, Error> {
+        system::list_accounts(&self.context, after, max).await
+    }
+
+    /// Checks again what `open` checked. After any error but `Unavailable`, the process must stop.
+    pub async fn check_placement(&self) -> Result<(), OpenError> {
+        Placement::of(&self.context).verify(self.context.id).await
+    }
+
+    /// Returns when no commit, checkpoint or clean-up is running in the background.
+    pub async fn settle(&self) {
+        self.context.tasks.wait().await;
+    }
+}

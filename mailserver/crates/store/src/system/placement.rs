@@ -1,0 +1,240 @@
+//! Which pools make up a store. The data says so, not the configuration: every pool carries the
+//! store's id and its own role, so that a wrong, swapped or re-created one is never served as empty.
+//!
+//! Initialising starts with an exclusive create in the index pool, which decides the id, and ends by
+//! marking that record complete. Whoever finds it incomplete finishes the work, so processes that
+//! start together agree, and a crash halfway does no harm.
+
+use objects::{Namespace, ObjectId, Objects, Pool, Random, ReadOp, Version, WriteOp, WriteStep};
+
+use crate::context::Context;
+use crate::ids::Guid;
+use crate::metrics::Metrics;
+use crate::{Error, Pools, StoreId, format};
+
+const SCHEMA_VERSION: u32 = 1;
+const IDENTITY: &str = "store.id";
+/// In the index pool: the store-wide state is elsewhere.
+const FENCE: &str = "system.moved";
+/// In the system pool: the store-wide state is here.
+const MARK: &str = "system.pool";
+const MAX_RECORD_BYTES: u64 = 4096;
+
+/// Why a store cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OpenError {
+    /// The pools contradict the configuration or each other. Trying again cannot help.
+    #[error("{0}")]
+    Refused(String),
+    /// Try again later.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<objects::Error> for OpenError {
+    fn from(error: objects::Error) -> Self {
+        match error {
+            objects::Error::NoSuchPool(_) | objects::Error::Refused(_) => Self::Refused(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<Error> for OpenError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(why) => Self::Unavailable(why),
+            _ => Self::Refused(error.to_string()),
+        }
+    }
+}
+
+#[derive(Clone, prost::Message)]
+struct Identity {
+    #[prost(message, required, tag = "1")]
+    store: Guid,
+    /// `index`, `data` or `system`.
+    #[prost(string, tag = "2")]
+    role: String,
+    #[prost(uint32, tag = "3")]
+    schema: u32,
+    /// In the index pool, the pools that are still being initialised. Empty once that is complete.
+    #[prost(string, repeated, tag = "4")]
+    initialising: Vec<String>,
+}
+
+/// The fence names the system pool, and the mark names the index pool.
+#[derive(Clone, prost::Message)]
+struct Partner {
+    #[prost(message, required, tag = "1")]
+    store: Guid,
+    #[prost(string, tag = "2")]
+    pool: String,
+}
+
+fn refuse<T>(why: String) -> Result<T, OpenError> {
+    Err(OpenError::Refused(why))
+}
+
+fn object(pool: &Pool, name: &str) -> ObjectId {
+    ObjectId::new(pool, &Namespace::new("~admin"), name)
+}
+
+pub(crate) struct Placement<'a> {
+    pub objects: &'a dyn Objects,
+    pub pools: &'a Pools,
+}
+
+impl<'a> Placement<'a> {
+    pub fn of(context: &'a Context) -> Self {
+        Self { objects: &*context.objects, pools: &context.pools }
+    }
+
+    pub async fn open(
+        &self,
+        expected: Option<StoreId>,
+        random: &dyn Random,
+        metrics: &Metrics,
+    ) -> Result<StoreId, OpenError> {
+        let index = &self.pools.index;
+        let mut used = None;
+        if expected.is_none() && self.read::<Identity>(index, IDENTITY).await?.is_none() {
+            used = self.first_used_pool(metrics).await?;
+            if used.is_none() {
+                let claim = Identity { initialising: self.names(), ..identity(Guid::random(random), "index") };
+                self.create(index, IDENTITY, &claim).await?;
+            }
+        }
+        // Read after the listing: what that found may be the work of a process that started with us.
+        let Some((found, version)) = self.read::<Identity>(index, IDENTITY).await? else {
+            return refuse(match (expected, used) {
+                (Some(id), _) => format!(
+                    "store {id} is expected, but pool {index} holds no store; it is the wrong pool or was re-created"
+                ),
+                (None, used) => format!(
+                    "pool {index} holds no store, but pool {} is not empty; a new store needs empty pools, \
+                     and an existing one needs its own index pool",
+                    used.unwrap_or(index)
+                ),
+            });
+        };
+        let id = expected.unwrap_or(StoreId(found.store));
+        if !found.initialising.is_empty() && found.store == id.0 {
+            self.finish_initialising(found, version).await?;
+        }
+        self.verify(id).await.map(|()| id)
+    }
+
+    pub async fn verify(&self, id: StoreId) -> Result<(), OpenError> {
+        for (pool, role) in self.roles() {
+            self.verify_pool(pool, role, id).await?;
+        }
+        let index = &self.pools.index;
+        match (self.read::<Partner>(index, FENCE).await?, &self.pools.system) {
+            (None, None) => Ok(()),
+            (Some((fence, _)), None) => {
+                refuse(format!("this store keeps its store-wide state in pool {}; set ceph.system_pool", fence.pool))
+            }
+            (None, Some(_)) => {
+                refuse(format!("this store keeps its store-wide state in {index}; unset ceph.system_pool"))
+            }
+            (Some(_), Some(system)) => match self.read::<Partner>(system, MARK).await? {
+                Some((mark, _)) if mark.store == id.0 => Ok(()),
+                _ => refuse(format!("pool {system} is not marked as holding the store-wide state of store {id}")),
+            },
+        }
+    }
+
+    pub async fn verify_pool(&self, pool: &Pool, role: &str, id: StoreId) -> Result<(), OpenError> {
+        match self.read::<Identity>(pool, IDENTITY).await? {
+            None => refuse(format!(
+                "pool {pool} is not the {role} pool of store {id}: it has no store id, so it is the wrong pool \
+                 or was re-created"
+            )),
+            Some((found, _)) if found.store != id.0 => {
+                refuse(format!("pool {pool} belongs to store {}, not to store {id}", found.store))
+            }
+            Some((found, _)) if found.role != role => {
+                refuse(format!("pool {pool} is the store's {} pool, but is configured as its {role} pool", found.role))
+            }
+            Some((found, _)) if found.schema != SCHEMA_VERSION => refuse(format!(
+                "the store has schema version {} and this release handles {SCHEMA_VERSION}; run a newer release",
+                found.schema
+            )),
+            Some(_) => Ok(()),
+        }
+    }
+
+    async fn finish_initialising(&self, claim: Identity, version: Version) -> Result<(), OpenError> {
+        let (index, store) = (&self.pools.index, claim.store);
+        if claim.initialising != self.names() {
+            return refuse(format!("store {store} was begun on other pools: {}", claim.initialising.join(", ")));
+        }
+        for (pool, role) in self.roles().skip(1) {
+            self.create(pool, IDENTITY, &identity(store, role)).await?;
+            self.verify_pool(pool, role, StoreId(store)).await?;
+        }
+        if let Some(system) = &self.pools.system {
+            self.create(system, MARK, &Partner { store, pool: index.to_string() }).await?;
+            self.create(index, FENCE, &Partner { store, pool: system.to_string() }).await?;
+        }
+        let complete = format::encode(&identity(store, "index"));
+        let op = WriteOp::default().then(WriteStep::AssertVersion(version)).write_full(complete);
+        match self.objects.write(&object(index, IDENTITY), op).await {
+            Ok(_) => tracing::info!(event = "store_initialised", store_id = %store, "initialised a new store"),
+            Err(objects::Error::GuardFailed { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    async fn first_used_pool(&self, metrics: &Metrics) -> Result<Option<&'a Pool>, OpenError> {
+        for (pool, _) in self.roles() {
+            metrics.listing("store_init");
+            let mut cursor = None;
+            loop {
+                let page = self.objects.list(pool, None, cursor, 1).await?;
+                if !page.objects.is_empty() {
+                    return Ok(Some(pool));
+                }
+                let Some(next) = page.next else { break };
+                cursor = Some(next);
+            }
+        }
+        Ok(None)
+    }
+
+    fn roles(&self) -> impl Iterator<Item = (&'a Pool, &'static str)> + use<'a> {
+        let system = self.pools.system.as_ref().map(|pool| (pool, "system"));
+        [(&self.pools.index, "index"), (&self.pools.data, "data")].into_iter().chain(system)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.roles().map(|(pool, _)| pool.to_string()).collect()
+    }
+
+    async fn read<T: prost::Message + Default>(
+        &self,
+        pool: &Pool,
+        name: &str,
+    ) -> Result<Option<(T, Version)>, OpenError> {
+        match self.objects.read(&object(pool, name), ReadOp::default().data(0..MAX_RECORD_BYTES)).await {
+            Ok(reply) => Ok(Some((format::decode(&reply.data)?, reply.version))),
+            Err(objects::Error::NotFound) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Leaves a record that is already there as it is.
+    async fn create(&self, pool: &Pool, name: &str, record: &impl prost::Message) -> Result<(), OpenError> {
+        let op = WriteOp::default().create_exclusive().write_full(format::encode(record));
+        match self.objects.write(&object(pool, name), op).await {
+            Ok(_) | Err(objects::Error::Exists) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn identity(store: Guid, role: &str) -> Identity {
+    Identity { store, role: role.into(), schema: SCHEMA_VERSION, initialising: Vec::new() }
+}
