@@ -1,0 +1,24 @@
+//! The one interface to a source of users.
+
+use async_trait::async_trait;
+use store::{AccountName, Quota};
+
+#[derive(Clone, Debug)]
+pub struct User {
+    pub account: AccountName,
+    pub quota: Quota,
+}
+
+/// No answer can be given now. Tell the client to try again later.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("users cannot be looked up: {0}")]
+pub struct Unavailable(pub String);
+
+#[async_trait]
+pub trait Authenticator: Send + Sync {
+    /// `None` for an unknown name and for a wrong password alike.
+    async fn login(&self, name: &str, password: &[u8]) -> Result<Option<User>, Unavailable>;
+
+    /// The user who receives mail for `address`.
+    async fn lookup(&self, address: &str) -> Result<Option<User>, Unavailable>;
+}
