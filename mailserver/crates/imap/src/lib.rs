@@ -1,0 +1,36 @@
+//! The IMAP server: IMAP4rev1 (RFC 3501) and its extensions, on the store's typed operations.
+//!
+//! ```text
+//! wire ──▶ syntax ──▶ session ──▶ commands ──▶ store
+//!   ▲                                │ selection: the mailbox as the client knows it
+//!   └────────── response ◀───────────┘
+//! ```
+//!
+//! A connection runs one command at a time, in the order sent.
+//!
+//! Invariants:
+//!
+//! - Sequence numbers count the messages that the client has been told of. Only an EXPUNGE
+//!   response lowers one, and none is sent during FETCH, STORE or SEARCH (RFC 3501 §7.4.1).
+//! - The bytes of a literal are never read as commands, nor is anything sent before a handshake.
+//! - A storage fault is a NO, or ends the connection. It never looks like an empty answer.
+//! - Responses wait for the client, and messages pass through in pieces.
+
+mod commands;
+mod completion;
+mod flags;
+mod limits;
+mod loader;
+mod metrics;
+mod names;
+mod pattern;
+mod response;
+mod search;
+mod section;
+mod selection;
+mod server;
+mod session;
+mod syntax;
+mod wire;
+
+pub use server::{Server, Settings};

@@ -1,0 +1,30 @@
+//! Every limit that a client can meet. `docs/imap.md` lists them.
+
+use std::time::Duration;
+
+/// A command with its literals, but without the message of an APPEND.
+pub const MAX_COMMAND: usize = 1024 * 1024;
+pub const MAX_COMMAND_BEFORE_LOGIN: usize = 8 * 1024;
+/// A refused `{n+}` literal up to this size is read and dropped. A larger one ends the connection.
+pub const MAX_DISCARDED_LITERAL: u64 = 1 << 30;
+pub const MAX_TAG: usize = 128;
+pub const MAX_FLAGS: usize = 256;
+pub const MAX_FETCH_ITEMS: usize = 256;
+pub const MAX_FIELD_NAMES: usize = 256;
+pub const MAX_SEARCH_KEYS: usize = 2000;
+pub const MAX_SEARCH_DEPTH: usize = 100;
+pub const MAX_LIST_PATTERN: usize = 2048;
+/// In a FLAGS response. Further keywords work all the same.
+pub const MAX_ANNOUNCED_KEYWORDS: usize = 1000;
+pub const MAX_BAD_COMMANDS_IN_A_ROW: u32 = 20;
+pub const MAX_FAILED_LOGINS: u32 = 5;
+
+/// From the greeting, whatever the client sends meanwhile.
+pub const TIME_TO_LOG_IN: Duration = Duration::from_secs(120);
+pub const FAILED_LOGIN_DELAY: Duration = Duration::from_secs(2);
+/// RFC 3501 §5.4 asks for at least 30 minutes.
+pub const AUTOLOGOUT: Duration = Duration::from_secs(31 * 60);
+/// For a client that stops in the middle of sending a message or of reading a response.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// Keeps the address translation in front of an idling client from forgetting it.
+pub const IDLE_KEEPALIVE: Duration = Duration::from_secs(120);

@@ -1,0 +1,85 @@
+//! Reads what FETCH and SEARCH need of many messages: in few operations, and in bounded memory.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures::future::join_all;
+use message::Description;
+use store::{Account, Body, Entry, Error};
+
+const BATCH: Bound = Bound { messages: 256, bytes: 16 << 20 };
+const READ_AHEAD: Bound = Bound { messages: 16, bytes: 2 << 20 };
+/// The most that is worked on between two chances for other tasks to run.
+const PIECE: u64 = 64 * 1024;
+
+struct Bound {
+    messages: usize,
+    bytes: u64,
+}
+
+impl Bound {
+    /// How many of the first of `sizes` fit. One always does.
+    fn fitting(&self, sizes: impl Iterator<Item = u64>) -> usize {
+        let totals = sizes.take(self.messages).scan(0, |total, size| {
+            *total += size;
+            Some(*total)
+        });
+        totals.take_while(|&total| total <= self.bytes).count().max(1)
+    }
+}
+
+/// How many of these messages to load at once. A description grows with its message, up to a limit.
+pub fn batch_len<'a>(entries: impl Iterator<Item = &'a Entry>) -> usize {
+    BATCH.fitting(entries.map(|entry| entry.size().min(message::MAX_DESCRIPTION_BYTES as u64)))
+}
+
+pub async fn descriptions(account: &Account, entries: &[Entry]) -> Result<Vec<Option<Description>>, Error> {
+    account.descriptions(&entries.iter().map(Entry::message).collect::<Vec<_>>()).await
+}
+
+/// Gives out the bodies of some messages in order, with the first chunk that is wanted of each
+/// already read. Small messages are read several at a time.
+pub struct Bodies {
+    waiting: std::vec::IntoIter<(Option<Body>, u64)>,
+    ready: std::vec::IntoIter<Result<Body, Error>>,
+}
+
+impl Bodies {
+    /// With each message, the first offset that is wanted of it.
+    pub async fn new(account: &Account, wanted: Vec<(&Entry, u64)>) -> Result<Self, Error> {
+        let (numbers, offsets): (Vec<_>, Vec<_>) = wanted.into_iter().map(|(entry, at)| (entry.message(), at)).unzip();
+        let bodies = if numbers.is_empty() { Vec::new() } else { account.bodies(&numbers).await? };
+        let waiting: Vec<_> = bodies.into_iter().zip(offsets).collect();
+        Ok(Self { waiting: waiting.into_iter(), ready: Vec::new().into_iter() })
+    }
+
+    /// `Expunged` if the message is no longer stored.
+    pub async fn next(&mut self) -> Result<Body, Error> {
+        if self.ready.len() == 0 {
+            let sizes = self.waiting.as_slice().iter().map(|(body, _)| body.as_ref().map_or(0, Body::size));
+            let count = READ_AHEAD.fitting(sizes);
+            self.ready = join_all(self.waiting.by_ref().take(count).map(warm)).await.into_iter();
+        }
+        self.ready.next().unwrap_or(Err(Error::Expunged))
+    }
+}
+
+async fn warm((body, offset): (Option<Body>, u64)) -> Result<Body, Error> {
+    let mut body = body.ok_or(Error::Expunged)?;
+    body.read(offset..offset.saturating_add(1)).await?;
+    Ok(body)
+}
+
+/// Takes the next piece off the front of `range`.
+pub async fn next_piece(body: &mut Body, range: &mut Range<u64>) -> Result<Option<Bytes>, Error> {
+    if range.is_empty() {
+        return Ok(None);
+    }
+    tokio::task::coop::consume_budget().await;
+    let piece = body.read(range.start..range.end.min(range.start + PIECE)).await?;
+    if piece.is_empty() {
+        return Err(Error::Damaged("a message is shorter than its description says".into()));
+    }
+    range.start += piece.len() as u64;
+    Ok(Some(piece))
+}

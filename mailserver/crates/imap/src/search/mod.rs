@@ -1,0 +1,181 @@
+//! Decides whether a message matches a search, from as little of it as will do: first its entry,
+//! then its description, and only then its text.
+
+mod needle;
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use message::{Description, Envelope, TextExtractor};
+use store::{Body, Entry};
+
+use crate::completion::Failure;
+use crate::selection::Selection;
+use crate::syntax::{DateTest, Flag, SearchKey};
+use crate::{flags, loader};
+use needle::{Needle, Scan, Scope};
+
+pub struct Search {
+    root: Test,
+    needles: Vec<Needle>,
+}
+
+/// A search key made ready to run. Text is an index into the needles.
+enum Test {
+    And(Vec<Test>),
+    Or(Vec<Test>),
+    Not(Box<Test>),
+    Sequence(Vec<RangeInclusive<u32>>),
+    Uid(Vec<RangeInclusive<u32>>),
+    Flag(Flag),
+    Recent,
+    Size(Ordering, u64),
+    Received(DateTest),
+    Sent(DateTest),
+    Envelope(usize),
+    Text(usize),
+}
+
+/// What has been read of a message so far.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    selection: &'a Selection,
+    entry: &'a Entry,
+    description: Option<&'a Description>,
+    /// For each needle, whether it is in the first `scanned` bytes.
+    found: &'a [bool],
+    scanned: u64,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(selection: &'a Selection, entry: &'a Entry, description: Option<&'a Description>) -> Self {
+        Self { selection, entry, description, found: &[], scanned: 0 }
+    }
+}
+
+impl Search {
+    pub fn new(key: SearchKey, selection: &Selection) -> Result<Self, Failure> {
+        let mut needles = Vec::new();
+        Ok(Self { root: prepare(key, selection, &mut needles)?, needles })
+    }
+
+    /// `None` if it depends on what has not been read.
+    pub fn decide(&self, facts: Facts<'_>) -> Option<bool> {
+        self.test(&self.root, facts)
+    }
+
+    /// Reads the message's text until the answer is certain.
+    pub async fn scan(&self, facts: Facts<'_>, body: &mut Body) -> Result<bool, store::Error> {
+        let Some(description) = facts.description else { return Ok(false) };
+        let (mut extractor, mut scan) = (TextExtractor::new(description), Scan::new(&self.needles));
+        let header_end = description.root.header().end;
+        for mut range in [0..header_end, header_end..extractor.end()] {
+            while let Some(piece) = loader::next_piece(body, &mut range).await? {
+                extractor.feed(&piece, |text| scan.visit(text));
+                if let Some(answer) = self.decide(Facts { found: scan.found(), scanned: range.start, ..facts }) {
+                    return Ok(answer);
+                }
+            }
+        }
+        Ok(self.decide(Facts { found: scan.found(), scanned: u64::MAX, ..facts }) == Some(true))
+    }
+
+    fn test(&self, test: &Test, facts: Facts<'_>) -> Option<bool> {
+        let Facts { selection, entry, description, .. } = facts;
+        match test {
+            Test::And(tests) => self.any_is(false, tests, facts).map(|any| !any),
+            Test::Or(tests) => self.any_is(true, tests, facts),
+            Test::Not(test) => self.test(test, facts).map(|answer| !answer),
+            Test::Sequence(ranges) => Some(contains(ranges, selection.sequence_number(entry.uid()))),
+            Test::Uid(ranges) => Some(contains(ranges, entry.uid().0)),
+            Test::Flag(flag) => Some(flags::has(entry.flags(), flag)),
+            Test::Recent => Some(selection.is_recent(entry.uid())),
+            Test::Size(ordering, size) => Some(entry.size().cmp(size) == *ordering),
+            Test::Received(test) => Some(holds(*test, day_received(entry))),
+            // Without a date of its own, a message was sent when it was received (RFC 5256 §2.2).
+            Test::Sent(test) => {
+                Some(holds(*test, description?.envelope().and_then(day_sent).unwrap_or(day_received(entry))))
+            }
+            Test::Envelope(needle) => match description?.envelope() {
+                Some(envelope) if self.needles[*needle].is_in_envelope(envelope) => Some(true),
+                Some(envelope) if envelope.abridged => self.text(*needle, facts),
+                _ => Some(false),
+            },
+            Test::Text(needle) => self.text(*needle, facts),
+        }
+    }
+
+    fn any_is(&self, wanted: bool, tests: &[Test], facts: Facts<'_>) -> Option<bool> {
+        let mut any = Some(false);
+        for test in tests {
+            match self.test(test, facts) {
+                Some(answer) if answer == wanted => return Some(true),
+                Some(_) => {}
+                None => any = None,
+            }
+        }
+        any
+    }
+
+    fn text(&self, index: usize, facts: Facts<'_>) -> Option<bool> {
+        let needle = &self.needles[index];
+        let end = match needle.scope {
+            Scope::Field(_) => facts.description?.root.header().end,
+            _ if needle.is_empty() => return Some(true),
+            _ => u64::MAX,
+        };
+        let found = *facts.found.get(index)?;
+        (found || facts.scanned >= end).then_some(found)
+    }
+}
+
+fn prepare(key: SearchKey, selection: &Selection, needles: &mut Vec<Needle>) -> Result<Test, Failure> {
+    let mut each =
+        |keys: Vec<_>| keys.into_iter().map(|key| prepare(key, selection, needles)).collect::<Result<_, _>>();
+    Ok(match key {
+        SearchKey::And(keys) => Test::And(each(keys)?),
+        SearchKey::Or(keys) => Test::Or(each(keys)?),
+        SearchKey::Not(key) => Test::Not(Box::new(prepare(*key, selection, needles)?)),
+        SearchKey::Sequence(set) => Test::Sequence(set.ranges(selection.known().len() as u32)),
+        SearchKey::Uid(set) => Test::Uid(set.ranges(selection.last_uid())),
+        SearchKey::Flag(flag) => Test::Flag(flag),
+        SearchKey::Recent => Test::Recent,
+        SearchKey::Size(ordering, size) => Test::Size(ordering, size),
+        SearchKey::Received(test) => Test::Received(test),
+        SearchKey::Sent(test) => Test::Sent(test),
+        SearchKey::Envelope(name, text) => Test::Envelope(add_needle(needles, Scope::Field(name.into()), &text)?),
+        SearchKey::Header(name, text) => Test::Text(add_needle(needles, Scope::Field(name), &text)?),
+        SearchKey::Body(text) => Test::Text(add_needle(needles, Scope::Body, &text)?),
+        SearchKey::Text(text) => Test::Text(add_needle(needles, Scope::Everywhere, &text)?),
+    })
+}
+
+fn add_needle(needles: &mut Vec<Needle>, scope: Scope, text: &[u8]) -> Result<usize, Failure> {
+    needles.push(Needle::new(scope, str::from_utf8(text).map_err(|_| Failure::Bad("The search text is not UTF-8"))?));
+    Ok(needles.len() - 1)
+}
+
+fn contains(ranges: &[RangeInclusive<u32>], number: u32) -> bool {
+    ranges.get(ranges.partition_point(|range| *range.end() < number)).is_some_and(|range| range.contains(&number))
+}
+
+fn holds(test: DateTest, day: Date) -> bool {
+    match test {
+        DateTest::Before(limit) => day < limit,
+        DateTest::On(limit) => day == limit,
+        DateTest::Since(limit) => day >= limit,
+    }
+}
+
+/// Days are compared as they were written, whatever the zone (RFC 3501 §6.4.4).
+fn day_received(entry: &Entry) -> Date {
+    entry.received().offset.to_datetime(entry.received().time).date()
+}
+
+fn day_sent(envelope: &Envelope) -> Option<Date> {
+    let time = Timestamp::from_second(envelope.sent_at?).ok()?;
+    Some(Offset::from_seconds(envelope.sent_offset).ok()?.to_datetime(time).date())
+}

@@ -1,0 +1,122 @@
+//! One connection, from the greeting to the close.
+
+use access::Connection;
+use store::Account;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::completion::{Done, Failure, Outcome, SHUTTING_DOWN};
+use crate::limits::{
+    AUTOLOGOUT, MAX_BAD_COMMANDS_IN_A_ROW, MAX_COMMAND, MAX_COMMAND_BEFORE_LOGIN, MAX_FAILED_LOGINS, TIME_TO_LOG_IN,
+};
+use crate::selection::Selection;
+use crate::server::Shared;
+use crate::syntax::{self, Request};
+use crate::wire::Wire;
+
+/// The states of RFC 3501 §3 are: no account, an account, and an account with a selection.
+pub struct Session<'a> {
+    pub server: &'a Shared,
+    pub wire: Wire,
+    pub shutdown: CancellationToken,
+    pub account: Option<Account>,
+    pub selection: Option<Selection>,
+    pub failed_logins: u32,
+    bad_commands: u32,
+    /// What the running command wants done after its tagged response.
+    pub next: Next,
+}
+
+#[derive(Default)]
+pub enum Next {
+    #[default]
+    Command,
+    StartTls(access::Tls),
+    Close,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(server: &'a Shared, connection: Connection, shutdown: CancellationToken) -> Self {
+        let wire = Wire::new(connection, Instant::now() + TIME_TO_LOG_IN);
+        let next = Next::Command;
+        Self { server, wire, shutdown, account: None, selection: None, failed_logins: 0, bad_commands: 0, next }
+    }
+
+    pub async fn run(mut self) {
+        let capabilities = self.capabilities();
+        self.wire.out.line(format_args!("* OK [CAPABILITY {capabilities}] ShardPost is ready"));
+        loop {
+            match self.serve_command().await.map(|()| std::mem::take(&mut self.next)) {
+                Ok(Next::Command) => {}
+                Ok(Next::StartTls(tls)) => match self.wire.start_tls(&tls).await {
+                    Ok(wire) => self.wire = wire,
+                    Err(error) => return tracing::debug!(%error, "STARTTLS failed"),
+                },
+                Err(Failure::Bye(text)) => {
+                    self.wire.out.line(format_args!("* BYE {text}"));
+                    break;
+                }
+                Ok(Next::Close) => break,
+                Err(_) => return,
+            }
+        }
+        Box::pin(self.wire.close()).await;
+    }
+
+    pub fn command_limit(&self) -> usize {
+        if self.account.is_some() { MAX_COMMAND } else { MAX_COMMAND_BEFORE_LOGIN }
+    }
+
+    /// Fails only if the connection must end.
+    async fn serve_command(&mut self) -> Result<(), Failure> {
+        let (mut command, limit) = (Vec::new(), self.command_limit());
+        self.restart_autologout();
+        let reading = self.wire.read_command(&mut command, limit);
+        self.shutdown.run_until_cancelled(reading).await.ok_or(SHUTTING_DOWN)??;
+
+        let started = Instant::now();
+        let tag = syntax::tag_of(&command).unwrap_or_else(|| "*".into());
+        let (name, outcome) = match syntax::parse(&std::mem::take(&mut command)) {
+            Ok((name, Request::Idle)) => (name, self.idle().await),
+            // Boxed, so that a waiting connection does not hold the state of the largest command.
+            Ok((name, request)) => (name, Box::pin(self.execute(request)).await),
+            Err(_) if self.wire.has_unread_literal() => {
+                ("invalid".into(), Err(Failure::Bad("[TOOBIG] The literal is too long for this command")))
+            }
+            Err(reason) => ("invalid".into(), Err(Failure::Bad(reason))),
+        };
+        let result = self.complete(&tag, &name, outcome)?;
+        self.server.metrics.count_command(&name, result, started.elapsed());
+        tracing::debug!(command = name, result);
+
+        if self.bad_commands >= MAX_BAD_COMMANDS_IN_A_ROW {
+            return Err(Failure::Bye("Too many invalid commands"));
+        }
+        if self.failed_logins >= MAX_FAILED_LOGINS {
+            return Err(Failure::Bye("Too many failed logins"));
+        }
+        self.restart_autologout();
+        self.wire.discard_rest(limit, self.account.is_some()).await?;
+        Ok(self.wire.pace().await?)
+    }
+
+    pub fn restart_autologout(&mut self) {
+        if self.account.is_some() {
+            self.wire.deadline = Instant::now() + AUTOLOGOUT;
+        }
+    }
+
+    /// Sends the tagged response, and returns its kind.
+    fn complete(&mut self, tag: &str, name: &str, outcome: Outcome) -> Result<&'static str, Failure> {
+        let (status, text) = match outcome {
+            Ok(Done(None)) => ("OK", format!("{name} completed")),
+            Ok(Done(Some(code))) => ("OK", format!("[{code}] {name} completed")),
+            Err(Failure::No { code, text }) => ("NO", format!("[{code}] {name} failed: {text}")),
+            Err(Failure::Bad(text)) => ("BAD", text.into()),
+            Err(fatal @ (Failure::Bye(_) | Failure::Broken)) => return Err(fatal),
+        };
+        self.bad_commands = if status == "BAD" { self.bad_commands + 1 } else { 0 };
+        self.wire.out.line(format_args!("{tag} {status} {text}"));
+        Ok(status)
+    }
+}
