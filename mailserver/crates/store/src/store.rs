@@ -1,6 +1,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use objects::{Namespace, ObjectId, ReadOp};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
@@ -15,6 +17,8 @@ use crate::{Account, AccountName, Backend, Error, IncomingBuilder, OpenError, Qu
 
 const LARGE_CHUNKS_AT_ONCE: usize = 16;
 const NOTIFIES_AT_ONCE: usize = 256;
+const PROBES: usize = 5;
+const PROBE_TIME: Duration = Duration::from_secs(3);
 
 /// An open store. Clones share it.
 #[derive(Clone)]
@@ -86,6 +90,19 @@ impl Store {
     /// Checks again what `open` checked. After any error but `Unavailable`, the process must stop.
     pub async fn check_placement(&self) -> Result<(), OpenError> {
         Placement::of(&self.context).verify(self.context.id).await
+    }
+
+    /// Whether the index pool answers. It asks for several objects in turn, so that one placement
+    /// group that is down does not count as the whole cluster.
+    pub async fn is_reachable(&self) -> bool {
+        for number in 0..PROBES {
+            let probe = ObjectId::new(&self.context.pools.index, &Namespace::new("~admin"), format!("probe/{number}"));
+            let read = self.context.objects.read(&probe, ReadOp::default().size());
+            if matches!(tokio::time::timeout(PROBE_TIME, read).await, Ok(Ok(_) | Err(objects::Error::NotFound))) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Returns when no commit, checkpoint or clean-up is running in the background.

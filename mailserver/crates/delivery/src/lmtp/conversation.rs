@@ -1,0 +1,234 @@
+//! What each command does.
+
+use std::io;
+use std::net::IpAddr;
+
+use futures::{StreamExt, stream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::deliver::{Outcome, deliver};
+use crate::lmtp::Shared;
+use crate::lmtp::command::{self, Command};
+use crate::lmtp::reply::Reply;
+use crate::lmtp::transaction::{Content, Recipient, Transaction};
+use crate::lmtp::unstuff::Unstuffer;
+use crate::lmtp::wire::Wire;
+use crate::trace::Trace;
+
+const MAX_RECIPIENTS: usize = 1000;
+const RECIPIENTS_AT_ONCE: usize = 8;
+const MAX_UNKNOWN_COMMANDS: u32 = 10;
+
+pub(super) struct Conversation<'a, S> {
+    server: &'a Shared,
+    wire: Wire<S>,
+    client_address: IpAddr,
+    client_name: Option<String>,
+    transaction: Option<Transaction>,
+}
+
+impl<'a, S: AsyncRead + AsyncWrite + Unpin> Conversation<'a, S> {
+    pub fn new(server: &'a Shared, stream: S, client_address: IpAddr) -> Self {
+        Self { server, wire: Wire::new(stream), client_address, client_name: None, transaction: None }
+    }
+
+    pub async fn run(mut self, shutdown: CancellationToken) -> io::Result<()> {
+        self.wire.line(&format!("220 {} ShardPost LMTP ready", self.server.settings.hostname));
+        let mut unknown_commands = 0;
+        let farewell = loop {
+            let line = tokio::select! {
+                biased;
+                () = shutdown.cancelled(), if self.transaction.is_none() => break Reply::SHUTTING_DOWN,
+                line = self.wire.read_line() => line,
+            };
+            let line = match line {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => break Reply::IDLE_TOO_LONG,
+                line => line?,
+            };
+            match line.as_deref().ok_or(Reply::LINE_TOO_LONG).and_then(command::parse) {
+                Ok(Command::Quit) => break Reply::BYE,
+                Ok(command) => self.execute(command).await?,
+                // Without a size there is no telling where the chunk ends and commands go on.
+                Err(Reply::BAD_CHUNK) => break Reply::BAD_CHUNK,
+                Err(Reply::UNKNOWN_COMMAND) if unknown_commands == MAX_UNKNOWN_COMMANDS => {
+                    break Reply::TOO_MANY_ERRORS;
+                }
+                Err(refusal) => {
+                    unknown_commands += u32::from(refusal == Reply::UNKNOWN_COMMAND);
+                    self.wire.reply(refusal);
+                }
+            }
+        };
+        self.wire.reply(farewell);
+        self.wire.flush().await
+    }
+
+    async fn execute(&mut self, command: Command<'_>) -> io::Result<()> {
+        let reply = match command {
+            Command::Lhlo(name) => self.lhlo(name),
+            Command::Mail { sender, size, utf8 } => self.mail(sender, size, utf8),
+            Command::Rcpt(address) => self.rcpt(address).await,
+            Command::Data => return self.data().await,
+            Command::Bdat { size, last } => return self.bdat(size, last).await,
+            Command::Rset => {
+                self.transaction = None;
+                Reply::OK
+            }
+            Command::Noop | Command::Quit => Reply::OK,
+            Command::Vrfy => Reply::CANNOT_VERIFY,
+        };
+        self.wire.reply(reply);
+        Ok(())
+    }
+
+    fn lhlo(&mut self, name: String) -> Reply {
+        (self.client_name, self.transaction) = (Some(name), None);
+        let settings = &self.server.settings;
+        let size = format!("SIZE {}", settings.max_message_size);
+        for line in [&settings.hostname, "PIPELINING", "8BITMIME", "SMTPUTF8", &size, "CHUNKING"] {
+            self.wire.line(&format!("250-{line}"));
+        }
+        Reply("250 ENHANCEDSTATUSCODES")
+    }
+
+    fn mail(&mut self, sender: &[u8], size: Option<u64>, utf8: bool) -> Reply {
+        if self.client_name.is_none() {
+            return Reply::NEED_LHLO;
+        }
+        if self.transaction.as_ref().is_some_and(|open| !matches!(open.content, Content::Refused(_))) {
+            return Reply::IN_TRANSACTION;
+        }
+        self.transaction = None;
+        if size.is_some_and(|size| size > self.server.settings.max_message_size) {
+            self.server.metrics.count(Outcome::TooLarge);
+            return Outcome::TooLarge.into();
+        }
+        let (sender, recipients) = (sender.to_vec(), Vec::new());
+        self.transaction = Some(Transaction { sender, utf8, recipients, content: Content::NotBegun });
+        Reply::SENDER_OK
+    }
+
+    async fn rcpt(&mut self, address: &str) -> Reply {
+        let recipients = match &mut self.transaction {
+            Some(Transaction { recipients, content: Content::NotBegun, .. }) => recipients,
+            Some(_) => return Reply::IN_TRANSACTION,
+            None => return Reply::NEED_MAIL,
+        };
+        if recipients.len() == MAX_RECIPIENTS {
+            return Reply::TOO_MANY_RECIPIENTS;
+        }
+        match self.server.users.lookup(address).await {
+            Ok(Some(user)) => {
+                recipients.push(Recipient { address: address.to_owned(), user });
+                Reply::RECIPIENT_OK
+            }
+            Ok(None) => {
+                tracing::info!(event = "delivery_refused", recipient = address, "delivery refused, user unknown");
+                self.server.metrics.count(Outcome::UnknownUser);
+                Outcome::UnknownUser.into()
+            }
+            Err(error) => {
+                tracing::warn!(event = "delivery_deferred", recipient = address, %error, "delivery deferred");
+                self.server.metrics.count(Outcome::Deferred);
+                Reply::LOOKUP_FAILED
+            }
+        }
+    }
+
+    /// Takes the transaction out if it can have content, and else says why not.
+    fn take_addressed(&mut self) -> Result<Transaction, Reply> {
+        let refusal = if self.transaction.is_some() { Reply::NO_RECIPIENTS } else { Reply::NEED_MAIL };
+        self.transaction.take_if(|open| !open.recipients.is_empty()).ok_or(refusal)
+    }
+
+    async fn data(&mut self) -> io::Result<()> {
+        let chunked = self.transaction.as_ref().is_some_and(|open| !matches!(open.content, Content::NotBegun));
+        let mut transaction = match if chunked { Err(Reply::IN_TRANSACTION) } else { self.take_addressed() } {
+            Ok(transaction) => transaction,
+            Err(refusal) => {
+                self.wire.reply(refusal);
+                return Ok(());
+            }
+        };
+        self.wire.reply(Reply::SEND_DATA);
+        let (mut unstuffer, mut piece) = (Unstuffer::default(), Vec::new());
+        while unstuffer != Unstuffer::Ended {
+            let used = unstuffer.feed(self.wire.peek().await?, &mut piece);
+            self.wire.consume(used);
+            transaction.content.write(self.server, &piece).await;
+            piece.clear();
+        }
+        self.answer_each(transaction).await
+    }
+
+    /// The chunk is read whatever the answer will be (RFC 3030, 2).
+    async fn bdat(&mut self, size: u64, last: bool) -> io::Result<()> {
+        let mut transaction = self.take_addressed();
+        let mut left = size;
+        while left > 0 {
+            let bytes = self.wire.peek().await?;
+            let used = usize::try_from(left).map_or(bytes.len(), |left| left.min(bytes.len()));
+            if let Ok(transaction) = &mut transaction {
+                transaction.content.write(self.server, &bytes[..used]).await;
+            }
+            self.wire.consume(used);
+            left -= used as u64;
+        }
+        match transaction {
+            Ok(transaction) if last => return self.answer_each(transaction).await,
+            Ok(transaction) => {
+                self.wire.reply(if let Content::Refused(outcome) = transaction.content {
+                    outcome.into()
+                } else {
+                    Reply::OK
+                });
+                self.transaction = Some(transaction);
+            }
+            Err(refusal) => self.wire.reply(refusal),
+        }
+        Ok(())
+    }
+
+    /// One reply for each accepted recipient, in order (RFC 2033, 4.2).
+    async fn answer_each(&mut self, transaction: Transaction) -> io::Result<()> {
+        let (server, started) = (self.server, Instant::now());
+        let Transaction { sender, utf8, recipients, content } = transaction;
+        let message = content.finish(server);
+        let trace = Trace {
+            sender: &sender,
+            client_name: self.client_name.as_deref().unwrap_or_default(),
+            client_address: self.client_address,
+            host: &server.settings.hostname,
+            utf8,
+            time: server.clock.now(),
+        };
+        let deliver_to = async |recipient: &Recipient| match &message {
+            Ok(message) => {
+                deliver(
+                    &server.store,
+                    &recipient.user,
+                    message.below_trace_headers(&trace.lines_for(&recipient.address)),
+                )
+                .await
+            }
+            Err(refusal) => *refusal,
+        };
+        let deliveries: Vec<_> = recipients.iter().map(&deliver_to).collect();
+        let mut outcomes = stream::iter(deliveries).buffered(RECIPIENTS_AT_ONCE);
+
+        // Each reply leaves as soon as it is known, which keeps the repeats few if the link breaks.
+        // Deliveries under way are finished even then, so that they leave nothing to clean up.
+        let mut sent = Ok(());
+        while let Some(outcome) = outcomes.next().await {
+            server.metrics.count(outcome);
+            server.metrics.seconds.observe(started.elapsed().as_secs_f64());
+            self.wire.reply(outcome);
+            if sent.is_ok() {
+                sent = self.wire.flush().await;
+            }
+        }
+        sent
+    }
+}

@@ -1,0 +1,65 @@
+mod command;
+mod conversation;
+mod reply;
+mod transaction;
+mod unstuff;
+mod wire;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use access::Authenticator;
+use objects::Clock;
+use prometheus_client::registry::Registry;
+use store::Store;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::metrics::Metrics;
+
+pub struct Settings {
+    /// For the greeting and the `Received` line.
+    pub hostname: String,
+    /// Without the trace headers.
+    pub max_message_size: u64,
+}
+
+/// LMTP has no login: whoever can connect can deliver.
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    users: Arc<dyn Authenticator>,
+    clock: Arc<dyn Clock>,
+    settings: Settings,
+    metrics: Metrics,
+}
+
+impl Server {
+    pub fn new(
+        store: Store,
+        users: Arc<dyn Authenticator>,
+        clock: Arc<dyn Clock>,
+        settings: Settings,
+        registry: &mut Registry,
+    ) -> Self {
+        Self(Arc::new(Shared { store, users, clock, settings, metrics: Metrics::new(registry) }))
+    }
+
+    /// On `shutdown`, a transaction that has begun is finished, and then the connection is closed.
+    pub async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        peer: SocketAddr,
+        shutdown: CancellationToken,
+    ) {
+        self.0.metrics.connections.inc();
+        let conversation = conversation::Conversation::new(&self.0, stream, peer.ip());
+        if let Err(error) = conversation.run(shutdown).instrument(tracing::info_span!("lmtp", %peer)).await {
+            tracing::debug!(%peer, %error, "LMTP connection lost");
+        }
+        self.0.metrics.connections.dec();
+    }
+}
