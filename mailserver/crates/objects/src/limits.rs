@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, Lock, Namespace, ObjectId, ReadOp, WriteOp, WriteStep};
+use crate::{Comparison, Error, Lock, Namespace, ObjectId, Pool, ReadOp, WriteOp, WriteStep};
 
 /// How long an operation may take unless a back end is told otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,17 +55,23 @@ pub(crate) fn is_lock_xattr(name: &str) -> bool {
     name.starts_with(LOCK_XATTR_PREFIX)
 }
 
+fn check_pool(pool: &Pool) -> Result<(), Error> {
+    check_name("the pool name", pool.as_str(), MAX_OBJECT_NAME_BYTES)
+}
+
 fn check_namespace(namespace: &Namespace) -> Result<(), Error> {
     require(namespace.as_str() != ALL_NAMESPACES, "the namespace is reserved")?;
     check_text("the namespace", namespace.as_str(), MAX_NAMESPACE_BYTES)
 }
 
 pub(crate) fn check_object(object: &ObjectId) -> Result<(), Error> {
+    check_pool(&object.pool)?;
     check_namespace(&object.namespace)?;
     check_name("the object name", &object.name, MAX_OBJECT_NAME_BYTES)
 }
 
-pub(crate) fn check_listing(namespace: Option<&Namespace>, max: usize) -> Result<(), Error> {
+pub(crate) fn check_listing(pool: &Pool, namespace: Option<&Namespace>, max: usize) -> Result<(), Error> {
+    check_pool(pool)?;
     require(max > 0, "a listing must ask for at least one object")?;
     namespace.map_or(Ok(()), check_namespace)
 }
@@ -97,7 +103,11 @@ pub(crate) fn check_write(object: &ObjectId, op: &WriteOp) -> Result<(), Error> 
 fn check_step(step: &WriteStep) -> Result<(), Error> {
     match step {
         WriteStep::AssertVersion(version) => require(version.0 != 0, "no object has version 0; create it exclusively"),
-        WriteStep::CompareKey { key, .. } => check_key(key),
+        WriteStep::CompareKey { key, stored_is, value } => {
+            // An OSD compares C chars, whose sign depends on its processor.
+            require(*stored_is == Comparison::Equal || value.is_ascii(), "only ASCII values of keys have an order")?;
+            check_key(key)
+        }
         WriteStep::SetKeys(entries) => entries.iter().try_for_each(|(key, _)| check_key(key)),
         WriteStep::RemoveKeys(keys) => keys.iter().try_for_each(|key| check_key(key)),
         WriteStep::RemoveKeyRange { start, end } => {

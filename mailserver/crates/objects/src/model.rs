@@ -34,6 +34,18 @@ pub enum LockMode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListCursor(pub Bytes);
 
+impl ListCursor {
+    pub(crate) fn at(next: &ObjectId) -> Self {
+        Self(format!("{}\0{}", next.namespace, next.name).into())
+    }
+
+    pub(crate) fn object(&self, pool: &Pool) -> Result<ObjectId, Error> {
+        let parts = str::from_utf8(&self.0).ok().and_then(|cursor| cursor.split_once('\0'));
+        let (namespace, name) = parts.ok_or_else(|| Error::Refused("the cursor is not from a listing".to_owned()))?;
+        Ok(ObjectId::new(pool, &Namespace::new(namespace), name))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct ListPage {
     /// In no particular order.

@@ -4,7 +4,8 @@ use bytes::Bytes;
 
 use crate::Version;
 
-/// How the stored value must compare with the argument, bytewise.
+/// How the stored value must compare with the argument, bytewise. For a key, `Less` and `Greater`
+/// need ASCII on both sides: OSDs disagree on where the other bytes sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
     Equal,
@@ -12,7 +13,8 @@ pub enum Comparison {
     Greater,
 }
 
-/// Guards see the object as it was before the write, so put them ahead of the changes.
+/// Guards see the object as it was before the write, so put them ahead of the changes. A write can
+/// have one `AssertVersion`, one `CompareXattr` and any number of `CompareKey`.
 #[derive(Clone, Debug)]
 pub enum WriteStep {
     /// Creates the object if it is missing; if `exclusive`, fails if it is not.

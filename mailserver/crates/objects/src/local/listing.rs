@@ -8,14 +8,10 @@ pub(crate) fn first_listed(
     namespace: Option<&Namespace>,
     from: Option<ListCursor>,
 ) -> Result<ObjectId, Error> {
-    let Some(ListCursor(cursor)) = from else {
-        return Ok(ObjectId::new(pool, namespace.unwrap_or(&Namespace::new("")), ""));
-    };
-    let (namespace, name) = str::from_utf8(&cursor)
-        .ok()
-        .and_then(|cursor| cursor.split_once('\0'))
-        .ok_or_else(|| Error::Refused("the cursor is not from a listing of this storage".to_owned()))?;
-    Ok(ObjectId::new(pool, &Namespace::new(namespace), name))
+    match from {
+        Some(cursor) => cursor.object(pool),
+        None => Ok(ObjectId::new(pool, namespace.unwrap_or(&Namespace::new("")), "")),
+    }
 }
 
 /// `sorted` starts at [`first_listed`] and may run on past the pool or namespace.
@@ -32,7 +28,7 @@ pub(crate) fn list_page(
             break;
         }
         if page.objects.len() == max {
-            page.next = Some(ListCursor(format!("{}\0{}", object.namespace, object.name).into()));
+            page.next = Some(ListCursor::at(&object));
             break;
         }
         page.objects.push(object);

@@ -201,7 +201,7 @@ impl Objects for Simulated {
         from: Option<ListCursor>,
         max: usize,
     ) -> Result<ListPage, Error> {
-        limits::check_listing(namespace, max)?;
+        limits::check_listing(pool, namespace, max)?;
         let flight = self.depart(Call { kind: OpKind::List, pool, object: None, write: None })?;
         let (pool, namespace) = (pool.clone(), namespace.cloned());
         flight.run(move |cluster| cluster.list(&pool, namespace.as_ref(), from, max)).await
