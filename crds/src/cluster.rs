@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{LocalObjectReference, ResourceRequirements};
+use kube::{CustomResource, KubeSchema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterStatus, Storage};
+
+/// Sections of the server's configuration file, each with its keys.
+pub type ServerConfig = BTreeMap<String, BTreeMap<String, serde_json::Value>>;
+
+/// What the cluster should be.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[kube(
+    group = "shardpost.io",
+    version = "v1alpha1",
+    kind = "ShardPostCluster",
+    namespaced,
+    shortname = "spc",
+    category = "shardpost",
+    status = "ClusterStatus",
+    doc = "A ShardPost mail server: its pods, its Services and the store that they share.",
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Pods", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Store", type_ = "string", json_path = ".status.storeId", priority = "1"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
+        priority = "1"
+    ),
+    validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$')").message(
+        "the name is also that of a Service: at most 40 lower-case letters, digits and dashes, starting with a letter"
+    )
+)]
+#[x_kube(validation = Rule::new(
+    "!has(self.storage.embedded) || !has(self.servers) || !has(self.servers.replicas) || self.servers.replicas == 1"
+).message("embedded storage serves one pod; use storage.ceph for more"))]
+#[serde(rename_all = "camelCase")]
+pub struct ShardPostClusterSpec {
+    /// The server's container image.
+    #[schemars(length(min = 1, max = 512))]
+    pub image: String,
+    /// Secrets in this namespace for pulling the image.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    /// Where the mail is kept. Deleting this resource deletes none of it.
+    pub storage: Storage,
+    /// The pods that serve IMAP and LMTP.
+    #[serde(default)]
+    pub servers: Servers,
+    /// Who can log in and receive mail.
+    pub auth: Auth,
+    /// Turns on STARTTLS and IMAP on port 993. Without it, login works only through `kubectl port-forward`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+    /// The Service for mail clients. It never carries LMTP or metrics.
+    #[serde(default)]
+    pub service: ServiceSpec,
+    /// Further server configuration, by section and key as in the configuration file. Addresses, paths and the store
+    /// belong to the operator. A change replaces the pods one by one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "sections")]
+    pub config: ServerConfig,
+}
+
+fn sections(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "additionalProperties": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+    })
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Servers {
+    /// How many pods. The default is 2 on Ceph and 1 on embedded storage.
+    #[schemars(range(min = 1, max = 1000))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// For each pod. The default requests 100m of CPU and 256Mi of memory, and sets no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Auth {
+    /// A Secret in this namespace whose key `passwd` is a password file in Dovecot's format.
+    #[schemars(length(min = 1, max = 253))]
+    pub passwd_secret_name: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    /// A Secret in this namespace with the keys `tls.crt` and `tls.key`, as cert-manager writes it.
+    #[schemars(length(min = 1, max = 253))]
+    pub secret_name: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ServiceSpec {
+    /// How the Service is exposed.
+    #[serde(default, rename = "type")]
+    pub type_: ServiceType,
+    /// Put on the Service, for instance for a load balancer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ServiceType {
+    #[default]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+}
+
+impl ServiceType {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ClusterIP => "ClusterIP",
+            Self::NodePort => "NodePort",
+            Self::LoadBalancer => "LoadBalancer",
+        }
+    }
+}

@@ -1,0 +1,46 @@
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the operator last saw.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStatus {
+    /// The generation of the spec that this status describes; -1 until the operator has seen the resource.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// `Ready`: all pods run this spec and the store's id is recorded. `Available`: at least one pod serves.
+    /// `Reconciling`: on the way to `Ready`. `Stalled`: it will not get there without help.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    pub conditions: Vec<Condition>,
+    /// The id of the store. Once it is known, pods refuse any other store, and never initialise one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_id: Option<StoreId>,
+    /// Server pods that are ready, of this spec or an earlier one.
+    #[serde(default)]
+    pub ready_replicas: i32,
+}
+
+#[derive(JsonSchema, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+#[schemars(extend("pattern" = "^[0-9a-f]{32}$"))]
+pub struct StoreId(String);
+
+impl TryFrom<String> for StoreId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let valid = text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        if valid { Ok(Self(text)) } else { Err("a store id is 32 lower-case hexadecimal digits") }
+    }
+}
+
+impl fmt::Display for StoreId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
