@@ -38,29 +38,22 @@ pub async fn descriptions(account: &Account, entries: &[Entry]) -> Result<Vec<Op
 }
 
 /// Gives out the bodies of some messages in order, with the first chunk that is wanted of each
-/// already read. Small messages are read several at a time.
-pub struct Bodies {
-    waiting: std::vec::IntoIter<(Option<Body>, u64)>,
-    ready: std::vec::IntoIter<Result<Body, Error>>,
-}
+/// already read.
+pub struct Bodies(std::vec::IntoIter<(Option<Body>, u64)>);
 
 impl Bodies {
     /// With each message, the first offset that is wanted of it.
     pub async fn new(account: &Account, wanted: Vec<(&Entry, u64)>) -> Result<Self, Error> {
         let (numbers, offsets): (Vec<_>, Vec<_>) = wanted.into_iter().map(|(entry, at)| (entry.message(), at)).unzip();
         let bodies = if numbers.is_empty() { Vec::new() } else { account.bodies(&numbers).await? };
-        let waiting: Vec<_> = bodies.into_iter().zip(offsets).collect();
-        Ok(Self { waiting: waiting.into_iter(), ready: Vec::new().into_iter() })
+        Ok(Self(bodies.into_iter().zip(offsets).collect::<Vec<_>>().into_iter()))
     }
 
-    /// `Expunged` if the message is no longer stored.
-    pub async fn next(&mut self) -> Result<Body, Error> {
-        if self.ready.len() == 0 {
-            let sizes = self.waiting.as_slice().iter().map(|(body, _)| body.as_ref().map_or(0, Body::size));
-            let count = READ_AHEAD.fitting(sizes);
-            self.ready = join_all(self.waiting.by_ref().take(count).map(warm)).await.into_iter();
-        }
-        self.ready.next().unwrap_or(Err(Error::Expunged))
+    /// One large message or several small ones. `Expunged` for one that is no longer stored.
+    pub async fn next_group(&mut self) -> Option<Vec<Result<Body, Error>>> {
+        let sizes = self.0.as_slice().iter().map(|(body, _)| body.as_ref().map_or(0, Body::size));
+        let count = READ_AHEAD.fitting(sizes);
+        Some(join_all(self.0.by_ref().take(count).map(warm)).await).filter(|group| !group.is_empty())
     }
 }
 

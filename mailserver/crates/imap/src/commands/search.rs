@@ -65,11 +65,14 @@ impl Selected<'_> {
             }
         }
         let mut bodies = Bodies::new(self.account, undecided.iter().map(|&(entry, _)| (entry, 0)).collect()).await?;
-        for (entry, facts) in undecided {
-            match bodies.next().await {
-                Ok(mut body) => matching.extend(search.scan(facts, &mut body).await?.then_some(entry.uid())),
-                Err(Error::Expunged) => self.confirm_expunged(entry).await?,
-                Err(error) => return Err(error),
+        let mut undecided = undecided.into_iter();
+        while let Some(group) = bodies.next_group().await {
+            for (body, (entry, facts)) in group.into_iter().zip(&mut undecided) {
+                match body {
+                    Ok(mut body) => matching.extend(search.scan(facts, &mut body).await?.then_some(entry.uid())),
+                    Err(Error::Expunged) => self.confirm_expunged(entry).await?,
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(())

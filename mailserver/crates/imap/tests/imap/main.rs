@@ -1,1 +1,16 @@
+//! Conversations with two servers on one simulated cluster, on a paused clock.
 
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a test fails by panicking")]
+
+mod clients;
+mod concurrency;
+mod cost;
+mod faults;
+mod fetch;
+mod folders;
+mod harness;
+mod limits;
+mod login;
+mod messages;
+mod noise;
+mod search;

@@ -51,61 +51,75 @@ impl Selected<'_> {
         while let Some(batch) =
             rest.split_off(..loader::batch_len(rest.iter().filter_map(|&uid| self.selection.entry(uid))))
         {
-            left_out = self.fetch_batch(&plan, batch).await?.or(left_out);
+            self.fetch_batch(&plan, batch, &mut left_out).await?;
         }
         self.selection.report(self.wire, numbering.into()).await?;
         // RFC 2180 §4.1.2
         left_out.map_or(DONE, |why| Err(why.into()))
     }
 
-    /// One damaged or expunged message does not hold back the others. Returns why any was left out.
-    async fn fetch_batch(&mut self, plan: &Plan, uids: &[Uid]) -> Result<Option<Error>, Failure> {
+    /// One damaged or expunged message does not hold back the others. `left_out` gets the reason.
+    async fn fetch_batch(&mut self, plan: &Plan, uids: &[Uid], left_out: &mut Option<Error>) -> Result<(), Failure> {
         let entries: Vec<Entry> = uids.iter().filter_map(|&uid| self.selection.entry(uid).cloned()).collect();
         let descriptions = match plan.needs_description {
             true => loader::descriptions(self.account, &entries).await?,
             false => vec![None; entries.len()],
         };
-        let mut bodies = None;
-        if let Some(first) = plan.sections().next() {
-            let offsets = entries.iter().zip(&descriptions);
-            let offsets =
-                offsets.map(|(entry, description)| (entry, respond::first_offset(entry, description.as_ref(), first)));
-            bodies = Some(Bodies::new(self.account, offsets.collect()).await?);
-        }
-        let newly_seen = if plan.sets_seen { self.mark_seen(&entries).await } else { Vec::new() };
-
-        let (mut told, mut left_out) = (Vec::new(), None);
-        for (entry, description) in entries.iter().zip(descriptions) {
-            let body = match &mut bodies {
-                Some(bodies) => bodies.next().await.map(Some),
-                None => Ok(None),
-            };
-            let is_missing = plan.needs_description && description.is_none();
-            match body.and_then(|body| if is_missing { Err(Error::Expunged) } else { Ok(body) }) {
-                Ok(body) => {
-                    let asks_flags = plan.items.contains(&FetchItem::Flags);
-                    let adds_flags = !asks_flags && newly_seen.binary_search(&entry.uid()).is_ok();
-                    let entry = self.selection.entry(entry.uid()).unwrap_or(entry);
-                    Fetched { entry, description, body }
-                        .respond(&plan.items, adds_flags, self.selection, self.wire)
-                        .await?;
-                    told.extend((asks_flags || adds_flags).then_some(entry.uid()));
-                }
-                Err(Error::Expunged) => {
-                    left_out = self.confirm_expunged(entry).await.err().or(left_out).or(Some(Error::Expunged))
-                }
-                Err(damage @ Error::Damaged(_)) => left_out = Some(damage),
-                Err(error) => return Err(error.into()),
+        let mut messages = Vec::new();
+        for (entry, description) in entries.into_iter().zip(descriptions) {
+            if plan.needs_description && description.is_none() {
+                self.leave_out(&entry, Error::Expunged, left_out).await?;
+            } else {
+                messages.push(Fetched { entry, description, body: None });
             }
         }
+        let Some(section) = plan.sections().next() else { return self.send(plan, messages).await };
+
+        let wanted = messages.iter().map(|message| (&message.entry, message.first_offset(section))).collect();
+        let mut bodies = Bodies::new(self.account, wanted).await?;
+        let mut messages = messages.into_iter();
+        while let Some(group) = bodies.next_group().await {
+            let mut readable = Vec::new();
+            for (body, message) in group.into_iter().zip(&mut messages) {
+                match body {
+                    Ok(body) => readable.push(Fetched { body: Some(body), ..message }),
+                    Err(error) => self.leave_out(&message.entry, error, left_out).await?,
+                }
+            }
+            self.send(plan, readable).await?;
+        }
+        Ok(())
+    }
+
+    async fn leave_out(&self, entry: &Entry, why: Error, left_out: &mut Option<Error>) -> Result<(), Error> {
+        let fault = if why == Error::Expunged { self.confirm_expunged(entry).await } else { Err(why) };
+        match fault {
+            Ok(()) => _ = left_out.get_or_insert(Error::Expunged),
+            Err(damage @ Error::Damaged(_)) => *left_out = Some(damage),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Sets `\Seen` only now, so that mail which could not be read stays unseen.
+    async fn send(&mut self, plan: &Plan, messages: Vec<Fetched>) -> Result<(), Failure> {
+        let newly_seen = if plan.sets_seen { self.mark_seen(&messages).await } else { Vec::new() };
+        let asks_flags = plan.items.contains(&FetchItem::Flags);
+        let mut told = Vec::new();
+        for message in messages {
+            let uid = message.entry.uid();
+            let adds_flags = !asks_flags && newly_seen.contains(&uid);
+            message.respond(&plan.items, adds_flags, self.selection, self.wire).await?;
+            told.extend((asks_flags || adds_flags).then_some(uid));
+        }
         self.selection.note_flags_told(told);
-        Ok(left_out)
+        Ok(())
     }
 
     /// Mail stays readable when nothing can be written, as on a full cluster.
-    async fn mark_seen(&mut self, entries: &[Entry]) -> Vec<Uid> {
-        let unseen: Vec<_> =
-            entries.iter().filter(|entry| !entry.flags().has(SystemFlag::Seen)).map(Entry::uid).collect();
+    async fn mark_seen(&mut self, messages: &[Fetched]) -> Vec<Uid> {
+        let unseen = messages.iter().filter(|message| !message.entry.flags().has(SystemFlag::Seen));
+        let unseen: Vec<_> = unseen.map(|message| message.entry.uid()).collect();
         let updated = self.update_flags(&unseen, &FlagUpdate::Add(Flags::default().with(SystemFlag::Seen))).await;
         updated.inspect_err(log_fault).unwrap_or_default().iter().map(Entry::uid).collect()
     }

@@ -14,23 +14,26 @@ use crate::syntax::{FetchItem, SectionItem, SectionText};
 use crate::wire::Wire;
 
 /// A message with as much of it as the items need.
-pub struct Fetched<'a> {
-    pub entry: &'a Entry,
+pub struct Fetched {
+    pub entry: Entry,
     pub description: Option<Description>,
     pub body: Option<Body>,
 }
 
-/// Only the whole message is asked for without a description.
-fn locate(entry: &Entry, description: Option<&Description>, item: &SectionItem) -> Option<Range<u64>> {
-    description.map_or(Some(0..entry.size()), |description| section::locate(&description.root, &item.section))
-}
+impl Fetched {
+    pub fn first_offset(&self, item: &SectionItem) -> u64 {
+        let partial = item.partial.filter(|_| !matches!(item.section.text, SectionText::Fields { .. }));
+        self.locate(item).map_or(self.entry.size(), |range| section::narrow(range, partial).start)
+    }
 
-pub fn first_offset(entry: &Entry, description: Option<&Description>, item: &SectionItem) -> u64 {
-    let partial = item.partial.filter(|_| !matches!(item.section.text, SectionText::Fields { .. }));
-    locate(entry, description, item).map_or(entry.size(), |range| section::narrow(range, partial).start)
-}
+    /// Only the whole message is asked for without a description.
+    fn locate(&self, item: &SectionItem) -> Option<Range<u64>> {
+        match &self.description {
+            Some(description) => section::locate(&description.root, &item.section),
+            None => Some(0..self.entry.size()),
+        }
+    }
 
-impl Fetched<'_> {
     pub async fn respond(
         mut self,
         items: &[FetchItem],
@@ -38,7 +41,7 @@ impl Fetched<'_> {
         selection: &Selection,
         wire: &mut Wire,
     ) -> Result<(), Failure> {
-        let entry = self.entry;
+        let entry = &selection.entry(self.entry.uid()).unwrap_or(&self.entry).clone();
         wire.out.text(format_args!("* {} FETCH (", selection.sequence_number(entry.uid())));
         // Before any literal, where even simple clients see it.
         let flags = adds_flags.then_some(&FetchItem::Flags);
@@ -72,7 +75,7 @@ impl Fetched<'_> {
         if let Some(partial) = item.partial {
             wire.out.text(format_args!("<{}>", partial.offset));
         }
-        let Some((range, body)) = locate(self.entry, self.description.as_ref(), item).zip(self.body.as_mut()) else {
+        let Some((range, body)) = self.locate(item).zip(self.body.as_mut()) else {
             wire.out.text(" NIL");
             return Ok(());
         };

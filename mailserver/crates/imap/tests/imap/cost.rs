@@ -1,0 +1,47 @@
+use crate::harness::{Site, numbered};
+
+#[tokio::test(start_paused = true)]
+async fn commands_take_few_operations() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&numbered(300)).await;
+    store::testing::checkpoint(&site.alice()).await.unwrap();
+    client.ok("NOOP").await;
+    for (command, most) in [
+        ("NOOP", 1),
+        ("UID FETCH 1:* (FLAGS RFC822.SIZE)", 1),
+        ("SEARCH UNSEEN", 1),
+        ("STATUS INBOX (MESSAGES UNSEEN)", 1),
+        ("LIST \"\" *", 1),
+        ("FETCH 1:* (ENVELOPE BODYSTRUCTURE)", 3),
+        ("SEARCH SUBJECT 7", 3),
+        ("FETCH 1 BODY.PEEK[]", 3),
+        ("FETCH 1 (BODY.PEEK[HEADER] BODY.PEEK[TEXT])", 4),
+        ("STORE 1:* +FLAGS.SILENT \\Seen", 3),
+        ("FETCH 1 BODY[]", 3),
+    ] {
+        let process = &site.processes[0];
+        process.store.settle().await;
+        let before = process.meter.counts().total();
+        client.ok(command).await;
+        let cost = process.meter.counts().total() - before;
+        assert!(cost <= most, "{command} took {cost} operations");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn metrics_name_only_known_commands() {
+    let site = Site::new().await;
+    let mut client = site.log_in(0).await;
+    client.refused("MADEUP", "BAD …").await;
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &site.processes[0].metrics).unwrap();
+    for line in [
+        "imapceph_imap_connections 1",
+        r#"imapceph_imap_logins_total{result="ok"} 1"#,
+        r#"imapceph_imap_commands_total{command="invalid",result="BAD"} 1"#,
+        r#"imapceph_imap_command_seconds_count{command="LOGIN"} 1"#,
+    ] {
+        assert!(text.contains(line), "{line}");
+    }
+    assert!(!text.contains("MADEUP"));
+}

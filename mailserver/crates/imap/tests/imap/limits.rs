@@ -1,0 +1,80 @@
+use crate::harness::{Site, numbered};
+
+#[tokio::test(start_paused = true)]
+async fn little_is_taken_before_login() {
+    let site = Site::new().await;
+    let mut client = site.connect(0).await;
+    client.refused("LOGIN {9000}", "BAD [TOOBIG] …").await;
+    client.refused("APPEND INBOX {5}", "BAD Log in first").await;
+    client.refused("APPEND INBOX {8+}\r\nb LOGOUT", "BAD Log in first").await;
+    client.talk("C: a LOGIN {9000+}\nS: a BAD [TOOBIG] …\nS: * BYE [TOOBIG] …").await;
+
+    let mut client = site.connect(0).await;
+    client.send("x".repeat(9000)).await;
+    client.talk("S: * BYE [TOOBIG] …").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_refused_literal_is_read_as_commands() {
+    let mut client = Site::new().await.log_in(0).await;
+    let big = "b LOGOUT\r\n".repeat(110_000);
+    for (command, expected) in [
+        ("UNKNOWN {10+}\r\nb LOGOUT\r\n".into(), "BAD …"),
+        ("APPEND missing {10+}\r\nb LOGOUT\r\n {8+}\r\nb LOGOUT".into(), "NO [TRYCREATE] …"),
+        ("APPEND INBOX (\\Bad) {10+}\r\nb LOGOUT\r\n".into(), "BAD …"),
+        (format!("CREATE {{{}+}}\r\n{big}", big.len()), "BAD [TOOBIG] …"),
+    ] {
+        client.refused(&command, expected).await;
+    }
+    client.talk("C: a IDLE\nS: + …\nC: x {8+}\nC: b LOGOUT\nS: a BAD …").await;
+    client
+        .talk("C: a APPEND INBOX {99999999999999999999999+}\nC: b NOOP\nS: a NO [TOOBIG] …\nS: * BYE [TOOBIG] …")
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn arguments_are_bounded() {
+    let mut client = Site::new().await.inbox_with(&numbered(1)).await;
+    for (command, expected) in [
+        (format!("SEARCH {}ALL", "(".repeat(100_000)), "BAD The search has too many keys…"),
+        (format!("SEARCH {}ALL", "NOT ".repeat(100_000)), "BAD The search has too many keys…"),
+        (format!("SEARCH {}ALL", "ALL ".repeat(2000)), "BAD The search has too many keys…"),
+        (format!("FETCH 1 ({}UID)", "UID ".repeat(256)), "BAD Too many data items"),
+        (format!("STORE 1 FLAGS {}x", "x ".repeat(256)), "NO [LIMIT] …"),
+        (format!("LIST \"\" {}", "%x".repeat(2000)), "NO [LIMIT] …"),
+        ("FETCH 1:4294967295 UID".into(), "BAD No such message"),
+        ("UID FETCH 4294967296 UID".into(), "BAD …"),
+    ] {
+        client.refused(&command, expected).await;
+    }
+    for keys in [
+        "OR 2 ".repeat(1500) + "1",
+        "OR ".repeat(1500) + &"2 ".repeat(1500) + "1",
+        "(".repeat(99) + "1" + &")".repeat(99),
+    ] {
+        assert_eq!(client.ok(&format!("SEARCH {keys}")).await, ["* SEARCH 1"]);
+    }
+    client.ok(&format!("CREATE {}", "a".repeat(250))).await;
+    assert!(client.ok(&format!("LIST \"\" {}b", "*a".repeat(100))).await.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_talks_nonsense_is_dropped() {
+    let mut client = Site::new().await.connect(0).await;
+    client.talk("C:\nS: * BAD …\nC: + x\nS: * BAD …\nC: a\nS: a BAD …").await;
+    client.send("GET / HTTP/1.1\n".repeat(30)).await;
+    let rest = client.rest().await;
+    assert_eq!((rest.lines().count(), rest.lines().last()), (18, Some("* BYE Too many invalid commands")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_stalls_is_dropped() {
+    let site = Site::new().await;
+    let (mut reader, mut writer) = (site.inbox_with(&["x".repeat(500_000)]).await, site.log_in(0).await);
+    reader.talk("C: a FETCH 1 BODY.PEEK[]").await;
+    writer.talk("C: a APPEND Sent {9+}\nC: half").await;
+    tokio::time::sleep(std::time::Duration::from_secs(301)).await;
+    assert!(reader.rest().await.len() < 100_000);
+    writer.talk("S: * BYE …").await;
+    site.check().await;
+}
