@@ -1,1 +1,27 @@
+//! Configuration and wiring: from a YAML file to a running server.
+//!
+//! ```text
+//!  config ──▶ site (users, certificate) ──▶ backend ──▶ store ──▶ LMTP and IMAP listeners
+//!                       /healthz from here ┘             /readyz from here ┘
+//! ```
+//!
+//! Invariants:
+//!
+//! - What `config check` accepts, `serve` accepts: both load a [`Site`].
+//! - No mail port is open before the store has been checked.
+//! - On SIGTERM, what has been begun is finished, up to a deadline.
 
+mod backend;
+mod config;
+mod dev;
+mod health;
+mod http;
+mod listeners;
+mod logging;
+mod serve;
+mod site;
+
+pub use config::Config;
+pub use dev::dev;
+pub use serve::serve;
+pub use site::Site;

@@ -1,0 +1,64 @@
+//! Opening the store on the configured back end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use objects::{Embedded, Metered, Objects, Pool, SystemClock, SystemRandom};
+use prometheus_client::registry::Registry;
+use store::{Backend, OpenError, Pools, Store};
+use tokio::time::Instant;
+
+use crate::{Site, config};
+
+pub(crate) const BUILT_WITHOUT_CEPH: &str = "this binary has no Ceph support; build it with `--features ceph`";
+
+/// After this long the process ends, and whatever supervises it shows that.
+const WAIT_FOR_CEPH: Duration = Duration::from_secs(600);
+const RETRY_DELAY: Duration = Duration::from_secs(3);
+
+/// Waits for a Ceph that is away. The registry has the metrics of the store and its back end.
+pub(crate) async fn open_store(site: &Site) -> Result<(Store, Registry), OpenError> {
+    let deadline = Instant::now() + WAIT_FOR_CEPH;
+    loop {
+        match attempt(site).await {
+            Err(OpenError::Unavailable(error)) if site.config.ceph.is_some() && Instant::now() < deadline => {
+                tracing::warn!(event = "store_unavailable", error, "cannot open the store yet");
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+async fn attempt(site: &Site) -> Result<(Store, Registry), OpenError> {
+    let (objects, pools) = match &site.config.ceph {
+        Some(ceph) => (connect(ceph).await?, ceph_pools(ceph)),
+        None => {
+            let path = site.config.embedded.clone().unwrap_or_default().path;
+            let opened = tokio::task::spawn_blocking(move || Embedded::open(&path, Arc::new(SystemClock))).await;
+            let embedded = opened.map_err(|error| OpenError::Unavailable(error.to_string()))??;
+            (Arc::new(embedded) as _, Pools { index: Pool::new("index"), data: Pool::new("data"), system: None })
+        }
+    };
+    let mut registry = Registry::default();
+    let objects = Arc::new(Metered::new(objects, &mut registry));
+    let backend = Backend { objects, pools, clock: Arc::new(SystemClock), random: Arc::new(SystemRandom) };
+    Ok((Store::open(backend, site.store.clone(), &mut registry).await?, registry))
+}
+
+fn ceph_pools(ceph: &config::Ceph) -> Pools {
+    let system = (!ceph.system_pool.is_empty()).then(|| Pool::new(&ceph.system_pool));
+    Pools { index: Pool::new(&ceph.index_pool), data: Pool::new(&ceph.data_pool), system }
+}
+
+#[cfg(feature = "ceph")]
+async fn connect(ceph: &config::Ceph) -> Result<Arc<dyn Objects>, OpenError> {
+    let config::Ceph { conf, mon_host, keyring, key_file, user, .. } = ceph.clone();
+    let config = objects::RadosConfig { conf, keyring, key_file, mon_host, user, timeout: objects::DEFAULT_TIMEOUT };
+    Ok(Arc::new(objects::Rados::connect(config).await?))
+}
+
+#[cfg(not(feature = "ceph"))]
+async fn connect(_: &config::Ceph) -> Result<Arc<dyn Objects>, OpenError> {
+    Err(OpenError::Refused(BUILT_WITHOUT_CEPH.into()))
+}

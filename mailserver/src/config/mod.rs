@@ -1,0 +1,163 @@
+//! The configuration's keys and defaults. `docs/configuration.md` describes each.
+
+mod load;
+mod size;
+mod validate;
+
+#[cfg(test)]
+mod tests;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use load::environment;
+pub use size::Size;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub embedded: Option<Embedded>,
+    pub ceph: Option<Ceph>,
+    pub store: Store,
+    pub server: Server,
+    pub lmtp: Lmtp,
+    pub imap: Imap,
+    pub tls: Tls,
+    pub auth: Auth,
+    pub quota: Quota,
+    pub log: Log,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Embedded {
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ceph {
+    pub conf: Option<PathBuf>,
+    pub mon_host: Option<String>,
+    pub keyring: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub user: String,
+    pub index_pool: String,
+    pub data_pool: String,
+    /// Empty for none.
+    pub system_pool: String,
+    pub chunk_size: Size,
+}
+
+impl Default for Ceph {
+    fn default() -> Self {
+        Self {
+            conf: None,
+            mon_host: None,
+            keyring: None,
+            key_file: None,
+            user: "shardpost".into(),
+            index_pool: "shardpost-index".into(),
+            data_pool: "shardpost-data".into(),
+            system_pool: String::new(),
+            chunk_size: Size(store::Settings::default().chunk_size.get().into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Store {
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Server {
+    pub http_addr: Option<SocketAddr>,
+    pub hostname: String,
+    pub spool_dir: PathBuf,
+    pub drain_seconds: u32,
+    pub max_message_size: Size,
+    pub cache_size: Size,
+    pub mbox_shard_size: u32,
+    pub account_log_retention: u64,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        let store = store::Settings::default();
+        Self {
+            http_addr: None,
+            hostname: gethostname::gethostname().to_string_lossy().into_owned(),
+            spool_dir: store.spool_dir,
+            drain_seconds: 20,
+            max_message_size: Size(100 << 20),
+            cache_size: Size(store.cache_bytes),
+            mbox_shard_size: store.mailbox_shard_size.get(),
+            account_log_retention: store.log_retention,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lmtp {
+    pub addr: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Imap {
+    pub addr: Option<SocketAddr>,
+    pub tls_addr: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tls {
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Auth {
+    pub passwd_file: Option<PathBuf>,
+    pub allow_plaintext: bool,
+}
+
+/// For users whose entry sets none; 0 is no limit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quota {
+    pub storage: Size,
+    pub messages: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Log {
+    pub format: LogFormat,
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+    Trace,
+}

@@ -1,0 +1,84 @@
+use super::load::KnownKeys;
+use super::*;
+
+fn parse(text: &str, environment: &[(&str, &str)]) -> Result<Config, String> {
+    let environment = environment.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    let config = Config::parse(text, environment);
+    let valid = config.and_then(|config| config.validate().and_then(|()| config.store_settings()).map(|_| config));
+    valid.map_err(|error| format!("{error:#}"))
+}
+
+const EMBEDDED: &str = "embedded: {path: data}\n";
+
+#[test]
+fn an_unknown_key_is_named_with_the_nearest_known_one() {
+    for (text, key, nearest) in [
+        ("imap: {adr: x}", "imap.adr", "imap.addr"),
+        ("lmpt: {addr: x}", "lmpt", "lmtp"),
+        ("IMAP:", "IMAP", "imap"),
+        ("auth: {passwdFile: x}", "auth.passwdFile", "auth.passwd_file"),
+        ("lmtp: {max_message_size: 1M}", "lmtp.max_message_size", "server.max_message_size"),
+        ("lmtp: {address: x}", "lmtp.address", "lmtp.addr"),
+        ("auth:\npasswd_file: users", "passwd_file", "auth.passwd_file"),
+    ] {
+        let expected = format!("unknown key `{key}`; the nearest known key is `{nearest}`");
+        assert_eq!(parse(&format!("{EMBEDDED}{text}"), &[]).unwrap_err(), expected);
+    }
+    let error = parse(EMBEDDED, &[("SHARDPOST_IMAP__ADR", "x")]).unwrap_err();
+    assert_eq!(error, "SHARDPOST_IMAP__ADR: unknown key `imap.adr`; the nearest known key is `imap.addr`");
+}
+
+#[test]
+fn a_bad_value_is_named() {
+    for (text, expected) in [
+        ("imap: {addr: 143}", "imap.addr: "),
+        ("imap: 143", "imap must consist of"),
+        ("imap: {tls_addr: '[::]:993'}", "imap.tls_addr needs tls.cert_file"),
+        ("imap: {addr: '[::]:143'}\nlmtp: {addr: '[::]:143'}", "lmtp.addr and imap.addr"),
+        ("quota: {storage: lots}", "quota.storage: \"lots\" is not a size"),
+        ("server: {mbox_shard_size: 0}", "server.mbox_shard_size is 0"),
+        ("server: {hostname: \"a\\r\\nb\"}", "server.hostname"),
+        ("store: {id: abc}", "store.id: a store id is 32 hex digits"),
+        ("log: {format: xml}", "log.format: "),
+        ("ceph: {conf: x}", "set exactly one"),
+        ("embedded: {path: again}", "duplicate"),
+    ] {
+        let error = parse(&format!("{EMBEDDED}{text}"), &[]).unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+    assert!(parse("ceph: {conf: x, data_pool: shardpost-index}", &[]).unwrap_err().contains("different pools"));
+}
+
+#[test]
+fn the_environment_overrides_the_file() {
+    let digits = "12345678901234567890123456789012";
+    let environment = [
+        ("SHARDPOST_IMAP__ADDR", "[::1]:143"),
+        ("SHARDPOST_LMTP__ADDR", ""),
+        ("SHARDPOST_STORE__ID", digits),
+        ("SHARDPOST_AUTH__ALLOW_PLAINTEXT", "true"),
+        ("SHARDPOST_QUOTA__STORAGE", "2G"),
+        ("SHARDPOST_PORT", "tcp://10.0.0.1:143"),
+    ];
+    let text = format!("{EMBEDDED}imap: {{addr: '127.0.0.1:1143'}}\nlmtp: {{addr: '127.0.0.1:2424'}}");
+    let config = parse(&text, &environment).unwrap();
+    assert_eq!((config.imap.addr, config.lmtp.addr), ("[::1]:143".parse().ok(), None));
+    assert_eq!(config.store.id.as_deref(), Some(digits));
+    assert!(config.auth.allow_plaintext);
+    assert_eq!(config.default_quota(), store::Quota { bytes: Some(2 << 30), messages: None });
+}
+
+#[test]
+fn a_file_from_windows_reads_the_same() {
+    let config = parse("\u{feff}embedded:\r\n  path: data\r\n\r\n# none yet\r\nimap:\r\n", &[]).unwrap();
+    assert_eq!(config.embedded.unwrap().path, PathBuf::from("data"));
+}
+
+#[test]
+fn the_manual_describes_exactly_the_known_keys() {
+    let manual = include_str!("../../../docs/configuration.md");
+    let mut described: Vec<_> =
+        manual.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect();
+    described.sort_unstable();
+    assert_eq!(described, KnownKeys::new().unwrap().0.keys().collect::<Vec<_>>());
+}

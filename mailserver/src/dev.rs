@@ -1,0 +1,64 @@
+//! `shardpost dev`: a server that needs no set-up.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
+use std::sync::Arc;
+
+use access::PasswdFile;
+use anyhow::ensure;
+
+use crate::config::{self, Embedded};
+use crate::listeners::Addresses;
+use crate::{Config, Site};
+
+const USERS: &str = "alice@example.org:{PLAIN}secret\nbob@example.org:{PLAIN}secret\n";
+
+/// The environment can set keys, as for `serve`.
+pub async fn dev(dir: &Path) -> anyhow::Result<()> {
+    let mut config = Config::parse("", config::environment())?;
+    config.embedded = Some(Embedded { path: dir.to_owned() });
+    for (address, port) in
+        [(&mut config.lmtp.addr, 2424), (&mut config.imap.addr, 1143), (&mut config.server.http_addr, 8080)]
+    {
+        address.get_or_insert_with(|| usual_or_any(port));
+    }
+    let mut mail_addresses = [config.lmtp.addr, config.imap.addr, config.imap.tls_addr].into_iter().flatten();
+    ensure!(
+        mail_addresses.all(|address| address.ip().is_loopback()),
+        "the example passwords are public, so dev listens on loopback only"
+    );
+    config.validate()?;
+    let users = Arc::new(PasswdFile::parse(USERS, config.default_quota())?);
+    crate::serve(Site::with_users(config, users)?, |addresses| explain(dir, addresses)).await
+}
+
+fn usual_or_any(port: u16) -> SocketAddr {
+    let is_free = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+    (Ipv4Addr::LOCALHOST, if is_free { port } else { 0 }).into()
+}
+
+fn explain(dir: &Path, addresses: Addresses) {
+    let Addresses { http: Some(http), lmtp: Some(lmtp), imap: Some(imap) } = addresses else { return };
+    let dir = dir.display();
+    println!(
+        r#"
+ShardPost is running, with its mail in {dir}. Ctrl-C stops it.
+
+  LMTP     {lmtp}
+  IMAP     {imap}
+  Metrics  http://{http}/metrics
+  Users    alice@example.org and bob@example.org, both with the password "secret"
+
+Send a message, with swaks or with curl:
+
+  swaks --protocol LMTP --server {lmtp} --from bob@example.org --to alice@example.org
+
+  printf '%s\r\n' 'LHLO localhost' 'MAIL FROM:<bob@example.org>' 'RCPT TO:<alice@example.org>' \
+    DATA 'Subject: Hello' '' 'A first message.' . QUIT | curl -s telnet://{lmtp}
+
+Read it:
+
+  curl -s --user alice@example.org:secret 'imap://{imap}/INBOX;UID=1'
+"#
+    );
+}

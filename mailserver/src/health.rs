@@ -1,0 +1,75 @@
+//! Whether this process should get connections, and whether it may go on at all.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+use store::{OpenError, Store, StoreId};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+const PLACEMENT_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(crate) struct Health {
+    /// Set once the mail ports are open.
+    pub serving: OnceLock<Serving>,
+    pub draining: CancellationToken,
+    cut_off: AtomicBool,
+}
+
+pub(crate) struct Serving {
+    pub store_id: StoreId,
+    pub metrics: Registry,
+}
+
+impl Health {
+    /// The error says why not.
+    pub fn ready(&self) -> Result<(), &'static str> {
+        if self.draining.is_cancelled() {
+            Err("draining")
+        } else if self.serving.get().is_none() {
+            Err("opening the store")
+        } else if self.cut_off.load(Ordering::Relaxed) {
+            Err("the store does not answer")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Keeps readiness current, and returns only if the pools stop being this store's.
+    pub async fn watch(&self, store: &Store) -> OpenError {
+        tokio::select! {
+            never = self.probe(store) => match never {},
+            contradiction = watch_placement(store) => contradiction,
+        }
+    }
+
+    async fn probe(&self, store: &Store) -> std::convert::Infallible {
+        loop {
+            sleep(PROBE_INTERVAL).await;
+            let cut_off = !store.is_reachable().await;
+            match (self.cut_off.swap(cut_off, Ordering::Relaxed), cut_off) {
+                (false, true) => tracing::error!(event = "store_unreachable", "the store does not answer"),
+                (true, false) => tracing::info!(event = "store_reachable", "the store answers again"),
+                _ => {}
+            }
+        }
+    }
+}
+
+async fn watch_placement(store: &Store) -> OpenError {
+    loop {
+        sleep(PLACEMENT_INTERVAL).await;
+        match store.check_placement().await {
+            Ok(()) => {}
+            Err(OpenError::Unavailable(error)) => tracing::warn!(error, "the pools could not be checked"),
+            Err(error @ OpenError::Refused(_)) => {
+                tracing::error!(event = "system_placement_lost", %error, "the pools contradict the configuration");
+                return error;
+            }
+        }
+    }
+}

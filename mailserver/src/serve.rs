@@ -1,0 +1,68 @@
+//! The life of a server: start, serve, drain.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::health::{Health, Serving};
+use crate::listeners::{Addresses, Listeners};
+use crate::{Site, backend, http, logging};
+
+/// Returns after SIGTERM or SIGINT and the drain. `on_ready` is called once the ports are open.
+pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Result<()> {
+    logging::start(&site.config.log);
+    // Each connection takes a descriptor, and the usual soft limit is 1,024.
+    rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+
+    let health = Arc::new(Health::default());
+    let http = match site.config.server.http_addr {
+        Some(address) => Some(start_http(address, &health).await?),
+        None => None,
+    };
+    let (store, mut metrics) = tokio::select! {
+        opened = backend::open_store(&site) => opened.context("cannot open the store")?,
+        () = &mut stop => return Ok(()),
+    };
+    let listeners = Listeners::start(&site, &store, &mut metrics, &health.draining).await?;
+    health.serving.get_or_init(|| Serving { store_id: store.id(), metrics });
+    tracing::info!(event = "ready", store_id = %store.id(), version = env!("CARGO_PKG_VERSION"), "ready");
+    on_ready(Addresses { http, ..listeners.addresses });
+
+    let outcome = tokio::select! {
+        () = stop => Ok(()),
+        contradiction = health.watch(&store) => Err(contradiction.into()),
+    };
+
+    let seconds = site.config.server.drain_seconds;
+    tracing::info!(event = "draining", seconds, "draining");
+    health.draining.cancel();
+    let drained = async {
+        listeners.tasks.join_all().await;
+        store.settle().await;
+    };
+    match tokio::time::timeout(Duration::from_secs(seconds.into()), drained).await {
+        Ok(()) => tracing::info!(event = "stopped", "stopped"),
+        Err(_) => tracing::warn!(event = "stopped", "stopped at the deadline, with connections still open"),
+    }
+    outcome
+}
+
+async fn start_http(address: SocketAddr, health: &Arc<Health>) -> anyhow::Result<SocketAddr> {
+    let key = "server.http_addr";
+    let listener = TcpListener::bind(address).await.with_context(|| format!("{key}: cannot listen on {address}"))?;
+    let address = listener.local_addr()?;
+    tracing::info!(event = "listening", key, %address, "listening");
+    tokio::spawn(axum::serve(listener, http::routes(Arc::clone(health))).into_future());
+    Ok(address)
+}
