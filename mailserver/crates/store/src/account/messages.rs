@@ -1,7 +1,7 @@
 //! What is stored of a message apart from its entries: a record that changes, and a description
 //! that does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use message::Description;
 
@@ -35,9 +35,10 @@ pub(super) struct MessageRecords(BTreeMap<MessageNumber, MessageRecord>);
 
 impl MessageRecords {
     pub async fn read(txn: &mut Transaction, entries: &[&Entry]) -> Attempt<Self> {
-        let keys: Vec<Key> = entries.iter().map(|entry| layout::message(entry.message())).collect();
+        let numbers: BTreeSet<MessageNumber> = entries.iter().map(|entry| entry.message()).collect();
+        let keys: Vec<Key> = numbers.iter().copied().map(layout::message).collect();
         let records = txn.reader.get_many(&keys).await?;
-        let found = entries.iter().zip(records).filter_map(|(entry, record)| Some((entry.message(), record?)));
+        let found = numbers.into_iter().zip(records).filter_map(|(number, record)| Some((number, record?)));
         Ok(Self(found.collect()))
     }
 
