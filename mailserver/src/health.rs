@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use store::{OpenError, Store, StoreId};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::backend::Link;
+
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(120);
 const PLACEMENT_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -40,14 +43,15 @@ impl Health {
     }
 
     /// Keeps readiness current, and returns only if the pools stop being this store's.
-    pub async fn watch(&self, store: &Store) -> OpenError {
+    pub async fn watch(&self, store: &Store, link: &Link) -> OpenError {
         tokio::select! {
-            never = self.probe(store) => match never {},
+            never = self.probe(store, link) => match never {},
             contradiction = watch_placement(store) => contradiction,
         }
     }
 
-    async fn probe(&self, store: &Store) -> std::convert::Infallible {
+    async fn probe(&self, store: &Store, link: &Link) -> std::convert::Infallible {
+        let mut next_renewal = Instant::now();
         loop {
             sleep(PROBE_INTERVAL).await;
             let cut_off = !store.is_reachable().await;
@@ -55,6 +59,11 @@ impl Health {
                 (false, true) => tracing::error!(event = "store_unreachable", "the store does not answer"),
                 (true, false) => tracing::info!(event = "store_reachable", "the store answers again"),
                 _ => {}
+            }
+            // A client that Ceph has blocklisted, or whose key has changed, never recovers by itself.
+            if cut_off && Instant::now() >= next_renewal {
+                link.renew().await;
+                next_renewal = Instant::now() + RENEWAL_INTERVAL;
             }
         }
     }

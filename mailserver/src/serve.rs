@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::backend::{Link, Opened};
 use crate::health::{Health, Serving};
 use crate::listeners::{Addresses, Listeners};
 use crate::{Site, backend, http, logging};
@@ -18,6 +19,7 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
     // Each connection takes a descriptor, and the usual soft limit is 1,024.
     rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let hangups = signal(SignalKind::hangup())?;
     let mut stop = std::pin::pin!(async {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -30,7 +32,7 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
         Some(address) => Some(start_http(address, &health).await?),
         None => None,
     };
-    let (store, mut metrics) = tokio::select! {
+    let Opened { store, mut metrics, link } = tokio::select! {
         opened = backend::open_store(&site) => opened.context("cannot open the store")?,
         () = &mut stop => return Ok(()),
     };
@@ -41,7 +43,8 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
 
     let outcome = tokio::select! {
         () = stop => Ok(()),
-        contradiction = health.watch(&store) => Err(contradiction.into()),
+        () = renew_on(hangups, &link) => Ok(()),
+        contradiction = health.watch(&store, &link) => Err(contradiction.into()),
     };
 
     let seconds = site.config.server.drain_seconds;
@@ -56,6 +59,12 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
         Err(_) => tracing::warn!(event = "stopped", "stopped at the deadline, with connections still open"),
     }
     outcome
+}
+
+async fn renew_on(mut signals: Signal, link: &Link) {
+    while signals.recv().await.is_some() {
+        link.renew().await;
+    }
 }
 
 async fn start_http(address: SocketAddr, health: &Arc<Health>) -> anyhow::Result<SocketAddr> {

@@ -43,6 +43,12 @@ impl Context {
         Instant::now() + self.settings.patience
     }
 
+    /// For what can simply be refused and tried again by the client, which should not have to sit
+    /// through a second time-out for that.
+    pub fn early_deadline(&self) -> Instant {
+        Instant::now() + self.settings.patience / 3
+    }
+
     /// A random wait that grows with the rounds lost, so that rivals fall out of step.
     pub async fn back_off(&self, rounds_lost: u32) {
         let millis = (1 + self.random.next_u64() % 10) * u64::from(rounds_lost.min(16));

@@ -54,7 +54,7 @@ impl Account {
             messages.iter().map(|message| threads::lookup_names(&message.content.description)).collect();
 
         // After a time-out the old intent or blob can still land, so each attempt has new GUIDs.
-        let (deadline, mut attempts) = (self.journal.context.deadline(), 1);
+        let (deadline, mut attempts) = (self.journal.context.early_deadline(), 1);
         let (written, prefetched) = loop {
             match self.write_blobs(mailbox, &messages, names.concat()).await {
                 Err(Error::Unavailable(_)) if attempts < MAX_BLOB_ATTEMPTS && Instant::now() < deadline => {

@@ -41,7 +41,7 @@ pub(super) async fn reserve(
     thread_names: Vec<String>,
 ) -> Result<Reserved, Error> {
     let (reply, answer) = oneshot::channel();
-    let request = Request { mailbox, intents, thread_names, deadline: journal.context.deadline(), reply };
+    let request = Request { mailbox, intents, thread_names, deadline: journal.context.early_deadline(), reply };
     journal.reservations.push(request, || drop(journal.context.tasks.spawn(reserve_all(Arc::clone(journal)))))?;
     answer.await.map_err(worker_gone)?
 }

@@ -79,6 +79,7 @@ async fn a_commit_cannot_land_after_its_blob_was_given_up() {
 #[tokio::test(start_paused = true)]
 async fn a_blob_that_lands_late_meets_a_tombstone() {
     let (cluster, process, _) = two(small()).await;
+    process.client.set_timeout(Duration::from_secs(5));
     once(&process, is_blob, Fault::LandLate(Duration::from_secs(30)));
     assert_eq!(deliver(&process, &mail("ours")).await, Ok(Uid(1)));
     sleep(LONG_AFTER).await;
@@ -149,4 +150,18 @@ async fn a_lost_index_object_is_an_error_and_not_an_empty_mailbox() {
         cluster.simulated.write(&object, WriteOp::default().then(WriteStep::Remove)).await.unwrap();
         assert!(matches!(alice(&second).open(INBOX).view().await, Err(Error::Damaged(_))), "{lost}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_an_outage_a_delivery_waits_for_one_time_out_only() {
+    let (_, process, _) = two(small()).await;
+    fill(&process, INBOX, 1).await;
+    process.store.settle().await;
+    process.client.set_hook(|_| Some(Fault::Delay(LONG_AFTER)));
+    let writes = process.meter.counts().writes;
+    assert!(matches!(deliver(&process, &mail("more")).await, Err(Error::Unavailable(_))));
+    assert_eq!(process.meter.counts().writes, writes + 1);
+    assert!(!process.store.is_reachable().await);
+    process.client.clear_hook();
+    assert!(process.store.is_reachable().await);
 }
