@@ -36,6 +36,8 @@ struct Words {
     spec: Vec<u8>,
     /// The last unquoted `@` in `spec`.
     at: Option<usize>,
+    /// The lengths of `phrase` and `spec` at the last space before any `@`.
+    gap: Option<(usize, usize)>,
     comment: Option<Vec<u8>>,
 }
 
@@ -70,6 +72,9 @@ impl Words {
             let joins = |byte: Option<&u8>| matches!(byte, Some(b'.' | b'@'));
             if !joins(self.spec.last()) && !joins(text.first()) {
                 self.spec.push(b' ');
+                if self.at.is_none() {
+                    self.gap = Some((self.phrase.len() - 1, self.spec.len()));
+                }
             }
         }
         self.phrase.extend_from_slice(text);
@@ -82,7 +87,7 @@ impl Words {
     }
 }
 
-/// `user@host (Name)`
+/// `user@host (Name)`, or `Name user@host` with the brackets forgotten.
 fn bare(mut words: Words) -> Option<Address> {
     if words.phrase.is_empty() {
         return None;
@@ -90,7 +95,12 @@ fn bare(mut words: Words) -> Option<Address> {
     if words.at.is_none() && words.phrase.contains(&b' ') {
         return Some(Address { name: Some(words.phrase), ..Address::default() });
     }
-    let name = words.comment.take();
+    let mut name = words.comment.take();
+    if let Some((name_len, spec_start)) = words.gap {
+        name = Some(words.phrase[..name_len].to_vec());
+        words.spec.drain(..spec_start);
+        words.at = words.at.map(|at| at - spec_start);
+    }
     Some(words.into_address(name))
 }
 

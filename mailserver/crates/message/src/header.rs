@@ -1,11 +1,9 @@
 //! Keeps the fields of a header that a description needs, and interprets them.
 
-use mail_parser::DateTime;
-
 use crate::description::{Address, Envelope, Part};
 use crate::fields::{Field, unfold};
 use crate::lexer::Lexer;
-use crate::{address, parameters};
+use crate::{address, date, parameters};
 
 const MAX_VALUE: usize = 4 * 1024;
 const MAX_LIST_VALUE: usize = 32 * 1024;
@@ -77,7 +75,7 @@ impl KeptFields {
             let tags = value.split(|&byte| byte == b',').filter_map(|tag| Lexer::new(tag).token());
             part.languages = tags.take(MAX_LANGUAGES).collect();
         }
-        part.transfer_encoding = self.take("content-transfer-encoding").and_then(|value| Lexer::new(&value).token());
+        part.transfer_encoding = self.take("content-transfer-encoding").and_then(|value| sole_token(&value));
         part.content_id = self.take("content-id");
         part.content_description = self.take("content-description");
         part.location = self.take("content-location");
@@ -86,8 +84,7 @@ impl KeptFields {
 
     pub fn envelope(&mut self) -> Envelope {
         let date = self.take("date");
-        let sent = date.as_ref().and_then(|date| DateTime::parse_rfc822(&String::from_utf8_lossy(date)));
-        let sent = sent.filter(DateTime::is_valid);
+        let (sent_at, sent_offset) = date.as_deref().and_then(date::parse).unzip();
         Envelope {
             date,
             subject: self.take("subject"),
@@ -99,8 +96,8 @@ impl KeptFields {
             bcc: self.addresses("bcc"),
             in_reply_to: self.take("in-reply-to"),
             message_id: self.take("message-id"),
-            sent_at: sent.as_ref().map(DateTime::to_timestamp),
-            sent_offset: sent.as_ref().map_or(0, zone_offset),
+            sent_at,
+            sent_offset: sent_offset.unwrap_or(0),
             abridged: self.abridged,
         }
     }
@@ -112,7 +109,7 @@ impl KeptFields {
     }
 }
 
-fn zone_offset(date: &DateTime) -> i32 {
-    let seconds = i32::from(date.tz_hour) * 3600 + i32::from(date.tz_minute) * 60;
-    if date.tz_before_gmt { -seconds } else { seconds }
+fn sole_token(value: &[u8]) -> Option<String> {
+    let mut lexer = Lexer::new(value);
+    lexer.token().filter(|_| matches!(lexer.peek(), None | Some(b';')))
 }

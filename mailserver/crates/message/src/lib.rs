@@ -15,6 +15,7 @@
 //! - An encoded [`Description`] is smaller than [`MAX_DESCRIPTION_BYTES`].
 
 mod address;
+mod date;
 mod decode;
 mod description;
 mod fields;

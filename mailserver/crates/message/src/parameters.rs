@@ -24,6 +24,11 @@ pub(crate) fn parse(lexer: &mut Lexer<'_>) -> Vec<Parameter> {
     }
     pieces.sort();
     whole.extend(pieces.chunk_by(|a, b| a.name == b.name).map(join));
+    // Neither needs encoding, and few clients would look for it there.
+    for parameter in whole.iter_mut().filter(|parameter| matches!(parameter.name.as_str(), "boundary*" | "charset*")) {
+        parameter.name.pop();
+        parameter.value = decode_extended(&parameter.value).into_bytes();
+    }
     whole
 }
 

@@ -146,10 +146,8 @@ impl Scanner {
         let Some((depth, rest)) = matches.min_by_key(|&(depth, rest)| (rest.len(), usize::MAX - depth)) else { return };
         let is_closing = rest.starts_with(b"--");
 
-        // The line end before a delimiter belongs to it, unless it ends a header or a delimiter.
-        let content_start = self.current.body_start.map_or(self.line_start.offset, |start| start.offset);
-        let end = if self.line_start.offset > content_start { self.previous_line_end } else { self.line_start };
-        self.close_down_to(depth, end);
+        // The line end before a delimiter belongs to it, even if it seemed to end a header.
+        self.close_down_to(depth, self.previous_line_end);
         if is_closing {
             self.current.boundary = None;
         } else {
@@ -168,7 +166,6 @@ impl Scanner {
         let mut fields = std::mem::take(&mut self.fields);
         self.current.body_start = Some(end);
         let part = &mut self.current.part;
-        part.header_len = end.offset - part.offset;
         fields.describe_content(part);
         if self.current.is_message {
             part.envelope = Some(Box::new(fields.envelope()));
@@ -214,8 +211,10 @@ impl Scanner {
     }
 
     fn seal_current(&mut self, end: Position) {
-        let start = self.current.body_start.unwrap_or(end);
+        let start = self.current.body_start.filter(|start| start.offset <= end.offset).unwrap_or(end);
         let part = &mut self.current.part;
+        part.offset = part.offset.min(start.offset);
+        part.header_len = start.offset - part.offset;
         part.body_len = end.offset - start.offset;
         part.body_lines = end.lines - start.lines;
         self.preview.end_part(part.body_len);

@@ -22,6 +22,7 @@ fn addresses() {
         (r#""Last, \"F\"" <"a@b"@example.org>"#, r#"Last, "F"|a@b|example.org"#),
         ("a . b @ example.org (The (real) name)", "The (real) name|a.b|example.org"),
         ("Team: a@example.org, <b@example.org>; c@example.org", "Team: |a|example.org |b|example.org ; |c|example.org"),
+        ("Two Names a@example.org, \"b c\"@example.org", "Two Names|a|example.org |b c|example.org"),
         ("undisclosed-recipients:", "undisclosed-recipients: ;"),
         ("<@relay.example,@b.example:a@example.org>", "|a|example.org"),
         ("a@[IPv6:::1], root, <>", "|a|[IPv6:::1] |root| ||"),
@@ -33,10 +34,19 @@ fn addresses() {
 }
 
 #[test]
-fn the_date_keeps_its_zone() {
-    let envelope = scan("Date: Thu, 1 Jan 1970 00:00:10 -0130\n\n").root.envelope.unwrap();
-    assert_eq!((envelope.sent_at, envelope.sent_offset), (Some(5410), -5400));
-    assert_eq!(scan("Date: soon\n\n").root.envelope.unwrap().sent_at, None);
+fn dates() {
+    for (value, sent_at, sent_offset) in [
+        ("Thu, 1 Jan 1970 00:00:10 -0130", Some(5410), -5400),
+        ("Thu (day) , 01 january 70 0 : 1 EST (zone)", Some(18_060), -18_000),
+        ("1-Jan-1970 00:00:7", Some(7), 0),
+        ("31 Dec 1969 23:59:60 GMT+0100", Some(-3601), 3600),
+        ("1 Jan 0100 25:00:00 +9999", Some(946_684_800), 0),
+        ("30 Feb 2001 00:00:00 +0000", None, 0),
+        ("soon", None, 0),
+    ] {
+        let envelope = scan(format!("Date: {value}\n\n")).root.envelope.unwrap();
+        assert_eq!((envelope.sent_at, envelope.sent_offset), (sent_at, sent_offset), "{value}");
+    }
 }
 
 #[test]

@@ -36,6 +36,26 @@ fn an_outer_delimiter_closes_inner_parts() {
 }
 
 #[test]
+fn a_part_without_a_body_has_no_empty_line() {
+    let raw = format!("{MIXED}--b\r\nA: 1\r\n\r\n--b\r\n\r\n--b--");
+    let headers: Vec<_> = scan(&raw).root.children.iter().map(|part| slice(raw.as_bytes(), part.header())).collect();
+    assert_eq!(headers, [&b"A: 1\r\n"[..], b""]);
+}
+
+#[test]
+fn a_boundary_may_be_an_extended_parameter() {
+    let raw = "Content-Type: multipart/signed; boundary*=\"us-ascii''a%2Fb\"\n\n--a/b\n\nx\n--a/b--";
+    assert_eq!(outline(raw), r#"multipart/signed[text/plain"x"]"#);
+}
+
+#[test]
+fn a_transfer_encoding_is_one_token() {
+    for (value, encoding) in [("Base64 (why);", Some("base64")), ("8 bit", None), ("text/html", None)] {
+        assert_eq!(scan(format!("Content-Transfer-Encoding: {value}")).root.transfer_encoding.as_deref(), encoding);
+    }
+}
+
+#[test]
 fn malformed_mail_is_described() {
     assert_eq!(outline(""), r#"text/plain"""#);
     assert_eq!(outline("\r\nno header\0"), r#"text/plain"no header\0""#);
