@@ -4,7 +4,8 @@ use std::time::Duration;
 
 /// A command with its literals, but without the message of an APPEND.
 pub const MAX_COMMAND: usize = 1024 * 1024;
-pub const MAX_COMMAND_BEFORE_LOGIN: usize = 8 * 1024;
+/// Room for the longest ID (RFC 2971 §3.3).
+pub const MAX_COMMAND_BEFORE_LOGIN: usize = 32 * 1024;
 /// A refused `{n+}` literal up to this size is read and dropped. A larger one ends the connection.
 pub const MAX_DISCARDED_LITERAL: u64 = 1 << 30;
 pub const MAX_TAG: usize = 128;

@@ -3,7 +3,7 @@
 use store::{Entry, Error, FlagUpdate, Uid};
 
 use super::Selected;
-use crate::completion::{DONE, Failure, Outcome};
+use crate::completion::{Done, Failure, Outcome};
 use crate::flags;
 use crate::syntax::{Flag, FlagChange, Numbering, SequenceSet};
 
@@ -41,8 +41,8 @@ impl Selected<'_> {
             self.selection.note_flags_told(entries.iter().map(Entry::uid));
         }
         self.selection.report(self.wire, numbering.into()).await?;
-        // RFC 2180 §4.2
-        if some_expunged && !silent && numbering == Numbering::Sequence { Err(Error::Expunged.into()) } else { DONE }
+        // A NO (RFC 2180 §4.2.3) would make clients report an error for flags that no longer matter.
+        Ok(Done((some_expunged && numbering == Numbering::Sequence).then(|| "EXPUNGEISSUED".into())))
     }
 
     /// Returns the entries that still exist. `uids` must ascend.

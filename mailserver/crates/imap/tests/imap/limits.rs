@@ -4,13 +4,15 @@ use crate::harness::{Site, numbered};
 async fn little_is_taken_before_login() {
     let site = Site::new().await;
     let mut client = site.connect(0).await;
-    client.refused("LOGIN {9000}", "BAD [TOOBIG] …").await;
+    let longest_pair = format!(r#""{}" "{}""#, "k".repeat(30), "v".repeat(1024));
+    client.ok(&format!("ID ({})", vec![longest_pair; 30].join(" "))).await;
+    client.refused("LOGIN {33000}", "BAD [TOOBIG] …").await;
     client.refused("APPEND INBOX {5}", "BAD Log in first").await;
     client.refused("APPEND INBOX {8+}\r\nb LOGOUT", "BAD Log in first").await;
-    client.talk("C: a LOGIN {9000+}\nS: a BAD [TOOBIG] …\nS: * BYE [TOOBIG] …").await;
+    client.talk("C: a LOGIN {33000+}\nS: a BAD [TOOBIG] …\nS: * BYE [TOOBIG] …").await;
 
     let mut client = site.connect(0).await;
-    client.send("x".repeat(9000)).await;
+    client.send("x".repeat(33_000)).await;
     client.talk("S: * BYE [TOOBIG] …").await;
 }
 
