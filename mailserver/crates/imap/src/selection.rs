@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use store::{Entries, Entry, Mailbox, MailboxId, OpenMailbox, SystemFlag, Uid};
+use store::{Entries, Entry, Flags, Mailbox, MailboxId, OpenMailbox, SystemFlag, Uid};
 
 use crate::completion::{Failure, log_fault};
 use crate::flags;
@@ -44,7 +44,7 @@ impl Selection {
         let view = mailbox.view().await?;
         let (known, latest) = (view.entries.clone(), view.entries.clone());
         let mut selection = Self { mailbox, read_only, known, latest, recent: Vec::new(), keywords: BTreeMap::new() };
-        selection.learn_keywords(view.entries.iter());
+        selection.learn_keywords(view.entries.iter().map(Entry::flags));
         selection.write_flag_names(out);
         selection.announce_from(Uid(1), out).await;
         Ok((selection, view.mailbox))
@@ -107,9 +107,7 @@ impl Selection {
     pub async fn refresh(&mut self, out: &mut Output) -> Result<(), Failure> {
         let entries = self.mailbox.view().await.map_err(Failure::in_selected)?.entries;
         let difference = entries.since(&self.latest);
-        if self.learn_keywords(difference.added.into_iter().chain(difference.changed)) {
-            self.write_flag_names(out);
-        }
+        self.announce_keywords(difference.added.into_iter().chain(difference.changed).map(Entry::flags), out);
         self.latest = entries;
         Ok(())
     }
@@ -137,9 +135,7 @@ impl Selection {
 
     /// Takes in what this connection has just written.
     pub fn note_changed(&mut self, entries: &[Entry], out: &mut Output) {
-        if self.learn_keywords(entries.iter()) {
-            self.write_flag_names(out);
-        }
+        self.announce_keywords(entries.iter().map(Entry::flags), out);
         self.latest.update(entries.iter().map(|entry| (entry.uid(), Some(entry))));
     }
 
@@ -229,15 +225,21 @@ impl Selection {
         self.recent = recent;
     }
 
-    /// Tells whether any was new.
-    fn learn_keywords<'a>(&mut self, entries: impl Iterator<Item = &'a Entry>) -> bool {
+    /// Sends FLAGS again if any of these keywords is new to the client.
+    pub fn announce_keywords<'a>(&mut self, flags: impl IntoIterator<Item = &'a Flags>, out: &mut Output) {
         let before = self.keywords.len();
-        for keyword in entries.flat_map(|entry| entry.flags().keywords()) {
+        self.learn_keywords(flags);
+        if self.keywords.len() > before {
+            self.write_flag_names(out);
+        }
+    }
+
+    fn learn_keywords<'a>(&mut self, flags: impl IntoIterator<Item = &'a Flags>) {
+        for keyword in flags.into_iter().flat_map(Flags::keywords) {
             if self.keywords.len() < MAX_ANNOUNCED_KEYWORDS {
                 self.keywords.entry(keyword.to_ascii_lowercase()).or_insert_with(|| keyword.to_owned());
             }
         }
-        self.keywords.len() > before
     }
 
     fn write_flag_names(&self, out: &mut Output) {

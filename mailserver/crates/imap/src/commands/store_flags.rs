@@ -3,7 +3,7 @@
 use store::{Entry, Error, FlagUpdate, Uid};
 
 use super::Selected;
-use crate::completion::{Done, Failure, Outcome};
+use crate::completion::{DONE, Failure, Outcome};
 use crate::flags;
 use crate::syntax::{Flag, FlagChange, Numbering, SequenceSet};
 
@@ -21,6 +21,7 @@ impl Selected<'_> {
     ) -> Outcome {
         self.selection.require_writable()?;
         let flags = flags::to_store(flags)?;
+        self.selection.announce_keywords([&flags], &mut self.wire.out);
         let update = match change {
             FlagChange::Add => FlagUpdate::Add(flags),
             FlagChange::Remove => FlagUpdate::Remove(flags),
@@ -41,8 +42,11 @@ impl Selected<'_> {
             self.selection.note_flags_told(entries.iter().map(Entry::uid));
         }
         self.selection.report(self.wire, numbering.into()).await?;
-        // A NO (RFC 2180 §4.2.3) would make clients report an error for flags that no longer matter.
-        Ok(Done((some_expunged && numbering == Numbering::Sequence).then(|| "EXPUNGEISSUED".into())))
+        // An OK would promise a FETCH response for each message (RFC 2180 §4.2).
+        if some_expunged && !silent && numbering == Numbering::Sequence {
+            return Err(Failure::no("EXPUNGEISSUED", "some of the messages have been deleted by another connection"));
+        }
+        DONE
     }
 
     /// Returns the entries that still exist. `uids` must ascend.

@@ -29,7 +29,7 @@ async fn no_expunge_during_fetch_store_or_search() {
         S: a OK …
         C: b STORE 2:3 +FLAGS \Draft
         S: * 3 FETCH (UID 3 FLAGS (\Seen \Draft))
-        S: b OK [EXPUNGEISSUED] …
+        S: b NO [EXPUNGEISSUED] …
         C: c STORE 2 +FLAGS.SILENT \Draft
         S: c OK …
         C: d SEARCH DRAFT
@@ -139,7 +139,7 @@ async fn sequence_numbers_stay_right_under_random_changes() {
             _ => ("FETCH 1:* UID".into(), false),
         };
         let (lines, completion) = client.run(&command).await;
-        assert!(completion.starts_with("OK"), "{completion}");
+        assert!(completion.starts_with("OK") || completion.starts_with("NO [EXPUNGEISSUED] STORE"), "{completion}");
         model.learn(lines, may_expunge);
     }
     let view = site.alice().open(store::MailboxId::INBOX).view().await.unwrap();
