@@ -188,7 +188,7 @@ spec:
                     - message: each pool must be a different one
                       rule: self.indexPool != self.dataPool && !(has(self.systemPool) && self.systemPool in [self.indexPool, self.dataPool])
                     - message: 'the pools cannot change: the mail would stay behind'
-                      rule: self.indexPool == oldSelf.indexPool && self.dataPool == oldSelf.dataPool && self.?systemPool == oldSelf.?systemPool
+                      rule: 'self.indexPool == oldSelf.indexPool && self.dataPool == oldSelf.dataPool && (has(self.systemPool) ? self.systemPool : '''') == (has(oldSelf.systemPool) ? oldSelf.systemPool : '''')'
                   embedded:
                     description: 'A trial: one pod, with the mail on a PersistentVolumeClaim that outlives this resource.'
                     nullable: true
@@ -207,7 +207,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: a claim cannot change its storage class
-                      rule: self.?storageClassName == oldSelf.?storageClassName
+                      rule: has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
                     - message: a claim cannot shrink
                       rule: '!quantity(self.size).isLessThan(quantity(oldSelf.size))'
                 type: object

@@ -36,10 +36,12 @@ impl Storage {
 #[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[x_kube(
     validation = Rule::new(
-        "self.indexPool != self.dataPool && !(has(self.systemPool) && self.systemPool in [self.indexPool, self.dataPool])"
+        "self.indexPool != self.dataPool && \
+         !(has(self.systemPool) && self.systemPool in [self.indexPool, self.dataPool])"
     ).message("each pool must be a different one"),
     validation = Rule::new(
-        "self.indexPool == oldSelf.indexPool && self.dataPool == oldSelf.dataPool && self.?systemPool == oldSelf.?systemPool"
+        "self.indexPool == oldSelf.indexPool && self.dataPool == oldSelf.dataPool && \
+         (has(self.systemPool) ? self.systemPool : '') == (has(oldSelf.systemPool) ? oldSelf.systemPool : '')"
     ).message("the pools cannot change: the mail would stay behind")
 )]
 #[serde(rename_all = "camelCase")]
@@ -72,8 +74,10 @@ fn default_data_pool() -> String {
 
 #[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[x_kube(
-    validation = Rule::new("self.?storageClassName == oldSelf.?storageClassName")
-        .message("a claim cannot change its storage class"),
+    validation = Rule::new(
+        "has(self.storageClassName) == has(oldSelf.storageClassName) && \
+         (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)"
+    ).message("a claim cannot change its storage class"),
     validation = Rule::new("!quantity(self.size).isLessThan(quantity(oldSelf.size))").message("a claim cannot shrink")
 )]
 #[serde(rename_all = "camelCase")]

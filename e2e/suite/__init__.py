@@ -1,0 +1,1 @@
+"""End-to-end tests: `launch` prepares the clusters, `runner` plays the scenarios on them."""

@@ -1,0 +1,76 @@
+"""Container images for the lab, made with no registry."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from .commands import run, show
+from .site import ROOT
+
+SERVER = "localhost/shardpost:e2e"
+OPERATOR = "localhost/shardpost-operator:e2e"
+
+
+def buildah(work: Path) -> list[str | Path]:
+    storage: list[str | Path] = ["--root", work / "images", "--runroot", work / "images-run", "--storage-driver", "vfs"]
+    return ["env", "BUILDAH_ISOLATION=chroot", "buildah", *storage]
+
+
+def export(work: Path, image: str) -> Path:
+    archive = work / (re.sub(r"\W", "-", image) + ".tar")
+    run(*buildah(work), "push", "--disable-compression", image, f"oci-archive:{archive}:{image}")
+    return archive
+
+
+def from_files(work: Path, source: Path, image: str, *settings: str) -> None:
+    """`source` is a folder or a tar file."""
+    container = run(*buildah(work), "from", "scratch").strip()
+    run(*buildah(work), "add", container, source, "/")
+    if settings:
+        run(*buildah(work), "config", *settings, container)
+    run(*buildah(work), "commit", "--rm", container, image)
+
+
+def from_binaries(work: Path, built: dict[str, Path]) -> list[Path]:
+    """Each holds one binary of this build and the libraries that it links."""
+    for name, image in (("shardpost", SERVER), ("shardpost-operator", OPERATOR)):
+        root = work / name
+        root.mkdir()
+        shutil.copy(built[name], root / name)
+        for library in re.findall(r"(/\S+) \(0x", run("ldd", root / name)):
+            copy = root / library.lstrip("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, copy)
+        from_files(work, root, image, "--entrypoint", f'["/{name}"]')
+    return [export(work, SERVER), export(work, OPERATOR)]
+
+
+def from_dockerfile(work: Path) -> list[Path]:
+    """The shipped Dockerfile in the dev profile, on this machine's Debian release, Rust and crates."""
+    release = re.findall(r"(?m)^VERSION_CODENAME=(\w+)", Path("/etc/os-release").read_text())[0]
+    apt = Path("/etc/apt")
+    sources = [file for pattern in ("sources.list", "sources.list.d/debian.sources") for file in apt.glob(pattern)]
+    base = work / "base.tar"
+    hook = "--setup-hook=sync-in /etc/apt/apt.conf.d /etc/apt/apt.conf.d"
+    show("mmdebstrap", "--quiet", "--variant=apt", hook, release, base, *sources)
+    from_files(work, base, "localhost/base:e2e")
+
+    toolchain = run("rustc", "--print", "sysroot").strip()
+    crates = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "registry"
+    container = run(*buildah(work), "from", "--pull-never", "localhost/base:e2e").strip()
+    install = "apt-get -qq update && apt-get -qq install --no-install-recommends gcc libc6-dev make"
+    run(*buildah(work), "run", container, "sh", "-c", install)
+    path = "PATH=/opt/rust/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    run(*buildah(work), "config", "--env", path, "--env", "CARGO_HOME=/opt/cargo", "--env", "CARGO_NET_OFFLINE=true", container)
+    run(*buildah(work), "commit", "--rm", container, "localhost/rust:e2e")
+
+    # Shared by the two builds, and by later runs.
+    cache = work.parent / "dockerfile-target"
+    cache.mkdir(exist_ok=True)
+    options = ["--pull-never", "--build-arg=PROFILE=dev"]
+    options += ["--build-arg=BASE_IMAGE=localhost/base:e2e", "--build-arg=BUILD_IMAGE=localhost/rust:e2e"]
+    options += [f"--volume={toolchain}:/opt/rust:ro", f"--volume={crates}:/opt/cargo/registry", f"--volume={cache}:/target"]
+    for target, image in (("server", SERVER), ("operator", OPERATOR)):
+        show(*buildah(work), "build", *options, "--target", target, "--tag", image, ROOT)
+    return [export(work, SERVER), export(work, OPERATOR)]

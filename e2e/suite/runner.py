@@ -1,0 +1,78 @@
+"""Plays the scenarios in order, on clusters that they share."""
+
+import re
+import subprocess
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from .scenarios import cost, faults, lifecycle, resource, serving, storage
+from .site import Site
+from .world import World
+
+Scenario = Callable[[World], None]
+
+# These touch only the run's own namespace and pools.
+ANYWHERE: list[Scenario] = [
+    serving.the_sample_gives_two_pods_on_one_store,
+    serving.all_mail_goes_in_through_one_pod_and_out_through_the_other,
+    serving.idle_wakes_for_a_delivery_on_the_other_pod,
+    serving.mbsync_syncs_both_ways,
+    cost.deliveries_to_existing_accounts_take_at_most_7_operations,
+    cost.concurrent_deliveries_to_one_account_take_at_most_3_operations,
+    resource.mistakes_fail_the_apply,
+    resource.the_operator_and_its_pods_have_few_rights,
+    lifecycle.an_operator_restart_writes_nothing,
+    lifecycle.damage_is_repaired_with_no_restart,
+    lifecycle.a_bad_setting_is_reported_while_the_old_pods_serve,
+    lifecycle.a_missing_secret_is_named,
+    storage.wrong_swapped_and_recreated_pools_refuse_to_start,
+]
+LAB_FIRST: list[Scenario] = [storage.the_conformance_suite_passes_on_ceph]
+LAB: list[Scenario] = [
+    serving.the_services_carry_mail_and_ask_for_tls,
+    storage.a_trials_claim_and_mail_outlive_the_resource,
+    faults.a_ceph_outage_restarts_no_pod,
+]
+FULL: list[Scenario] = [faults.killing_osds_and_pods_loses_no_mail]
+LAB_LAST: list[Scenario] = [lifecycle.uninstalling_keeps_the_mail, lifecycle.another_cluster_is_used_by_name_and_left_clean]
+
+
+def scenarios_for(site: Site) -> list[Scenario]:
+    return LAB_FIRST + ANYWHERE + LAB + (FULL if site.lab.full else []) + LAB_LAST if site.lab else ANYWHERE
+
+
+def describe(world: World) -> None:
+    if "kube" not in vars(world):
+        return
+    logs = "logs --selector=app.kubernetes.io/name --prefix --tail=15 --ignore-errors"
+    for arguments in ("get shardpostclusters,pods --output=wide", "get events --field-selector=type=Warning", logs):
+        subprocess.run(world.kube.command(*arguments.split(), "--request-timeout=20s"), check=False)
+
+
+def run(site: Site, only: str) -> int:
+    chosen = [scenario for scenario in scenarios_for(site) if re.search(only, scenario.__name__)]
+    passed = failed = 0
+    with ExitStack() as cleanup:
+        world = World(site, cleanup)
+        for scenario in chosen:
+            print(scenario.__name__)
+            started = time.monotonic()
+            try:
+                scenario(world)
+            except Exception as error:
+                traceback.print_exc()
+                describe(world)
+                failed += 1
+                # What is stuck would keep every later scenario waiting too.
+                if isinstance(error, TimeoutError) or "cluster" not in vars(world):
+                    break
+            else:
+                passed += 1
+                print(f"    ok, {time.monotonic() - started:.0f} s")
+        if site.lab:
+            # The lab goes as a whole.
+            cleanup.pop_all()
+    print(f"e2e: {passed} passed, {failed} failed, {len(chosen) - passed - failed} skipped")
+    return 0 if passed and not failed else 1

@@ -1,0 +1,1 @@
+"""A scenario is a function of the world; `runner` lists them in order."""

@@ -1,0 +1,99 @@
+"""The operator, as things change around it."""
+
+import os
+import shutil
+
+from .. import mail
+from ..commands import note, run, until
+from ..site import ROOT
+from ..world import CRD, PASSWD, Cluster, World
+
+OPERATOR = "app.kubernetes.io/name=shardpost-operator"
+
+
+def an_operator_restart_writes_nothing(world: World) -> None:
+    world.cluster.wait_until_ready()
+    world.kube.kubectl("delete", "pod", "--selector", OPERATOR)
+    world.kube.kubectl("wait", "pod", "--selector", OPERATOR, "--for=condition=Ready", "--timeout=4m")
+    pods = world.kube.select("pods", OPERATOR)
+    until("a reconcile", lambda: 'reconciles_total{result="ok"}' in world.http(pods[0], "/metrics"))
+    assert world.metric(pods, "shardpost_operator_writes_total") == 0
+
+
+def damage_is_repaired_with_no_restart(world: World) -> None:
+    cluster, kube = world.cluster, world.kube
+    pods, store_id = cluster.incarnations(), cluster.status()["storeId"]
+
+    kube.patch(cluster.resource, {"status": None}, "--subresource=status")
+    cluster.wait_until_ready()
+    assert cluster.status()["storeId"] == store_id
+    kube.kubectl("delete", "--wait=false", "configmap/mail-store-ceph", "service/mail-metrics")
+    until("them to be back", lambda: all(map(kube.get, ["configmap/mail-store-ceph", "service/mail-metrics"])))
+    assert kube.get("configmap/mail-store-ceph")["data"] == {"id": store_id}
+    kube.patch("service/mail-lmtp", {"spec": {"type": "NodePort"}})
+    until("LMTP to be private again", lambda: "NodePort" not in kube.kubectl("get", "service/mail-lmtp"))
+
+    cluster.wait_until_ready()
+    assert cluster.incarnations() == pods
+
+
+def a_bad_setting_is_reported_while_the_old_pods_serve(world: World) -> None:
+    cluster, user = world.cluster, world.new_user()
+    old_pods, before = cluster.pods(), cluster.incarnations()
+    cluster.change({"config": {"lmtp": {"addr": "0.0.0.0:25"}}})
+    cluster.wait_for("InvalidSpec", "spec.config.lmtp.addr")
+    cluster.change({"config": {"lmtp": None}, "servers": {"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}})
+    cluster.wait_for("Rejected", "less than or equal to cpu limit")
+    cluster.change({"config": {"log": {"levle": "debug"}}, "servers": {"resources": None}})
+    note(cluster.wait_for("ServerFailed", "levle"))
+    assert cluster.incarnations() > before and cluster.status()["readyReplicas"] == 2
+    with world.lmtp(old_pods[0]) as lmtp:
+        lmtp.deliver(user, mail.generated("during"))
+
+    cluster.change({"config": {"log": {"levle": None, "format": "json"}}})
+    cluster.wait_until_ready()
+    assert cluster.incarnations().isdisjoint(before)
+    until("the old configurations to go", lambda: len(cluster.children("configmaps", "config")) == 1)
+    with world.imap(cluster.pods()[0], user) as imap:
+        assert mail.subjects(imap) == ["during"]
+
+
+def a_missing_secret_is_named(world: World) -> None:
+    """This cluster is a second one on the same store."""
+    cluster, spec = Cluster(world.kube, "late"), world.kube.get(world.cluster.resource)["spec"]
+    spec.update(servers={"replicas": 1}, auth={"passwdSecretName": "late-users"})
+    world.kube.apply({**world.sample("ceph.yaml"), "metadata": {"name": cluster.name}, "spec": spec})
+    note(cluster.wait_for("PodCannotStart", '"late-users" not found'))
+    world.kube.secret("late-users", {"passwd": PASSWD})
+    cluster.wait_until_ready()
+    assert cluster.status()["storeId"] == world.cluster.status()["storeId"]
+    cluster.delete()
+
+
+def uninstalling_keeps_the_mail(world: World) -> None:
+    pods, user = world.cluster.incarnations(), world.new_user()
+    world.kube.helm("uninstall", "shardpost", "--wait")
+    until("the operator to go", lambda: not world.kube.select("pods", OPERATOR))
+    assert world.kube.get(CRD) and world.kube.get(world.cluster.resource)
+    with world.lmtp(world.cluster.pods()[0]) as lmtp:
+        lmtp.deliver(user, mail.generated("no-operator"))
+    assert world.cluster.incarnations() == pods
+
+
+def another_cluster_is_used_by_name_and_left_clean(world: World) -> None:
+    """The lab plays the other cluster, in a kubeconfig whose current context leads nowhere."""
+    kubeconfig, site = world.dir / "kubeconfig", world.site
+    shutil.copy(os.environ["KUBECONFIG"], kubeconfig)
+    for change in ("set-context nowhere --cluster=none", "use-context nowhere"):
+        run("kubectl", "--kubeconfig", kubeconfig, "config", *change.split())
+
+    def inventory() -> list[str]:
+        lists = [("osd", "pool", "ls"), ("auth", "ls"), ("osd", "erasure-code-profile", "ls")]
+        names = world.kube.kubectl("get", "namespaces,clusterroles,crds", "--output=name")
+        return [names, *(world.ceph.ceph(*command) for command in lists)]
+
+    before = inventory()
+    flags = [f"--context={site.context}", f"--ceph-conf={site.ceph_conf}", "--only=^idle_wakes"]
+    flags += [f"--server-image={site.server_image}", f"--operator-image={site.operator_image}"]
+    assert "1 passed, 0 failed" in run("env", f"KUBECONFIG={kubeconfig}", ROOT / "e2e/run", *flags)
+    assert inventory() == before

@@ -1,0 +1,116 @@
+"""Mail through two pods."""
+
+import imaplib
+import json
+import re
+from pathlib import Path
+
+from .. import mail
+from ..commands import PATIENCE, note, run
+from ..world import IMAPS, World
+
+
+def the_sample_gives_two_pods_on_one_store(world: World) -> None:
+    pods, status = world.cluster.pods(), world.cluster.status()
+    assert len(pods) == status["readyReplicas"] == 2
+    assert [json.loads(world.http(pod, "/status"))["store_id"] for pod in pods] == [status["storeId"]] * 2
+    assert {each["type"]: each["status"] for each in status["conditions"]} == {"Ready": "True", "Available": "True"}
+    assert status["observedGeneration"] == 1
+    # Recording the id left the pods as they were.
+    assert world.kube.get("deployment/mail-server")["metadata"]["generation"] == 1
+    assert [restarts for _, restarts in world.cluster.incarnations()] == [0, 0]
+    assert "erasure_code_profile" in world.ceph.ceph("osd", "pool", "get", world.pools["dataPool"], "all")
+
+
+def all_mail_goes_in_through_one_pod_and_out_through_the_other(world: World) -> None:
+    (first, second), user, messages = world.cluster.pods(), world.new_user(), mail.samples()
+    with world.lmtp(first) as lmtp:
+        for message in messages:
+            lmtp.deliver(user, message)
+    with world.imap(second, user) as imap:
+        fetched = mail.fetch_all(imap)
+    assert len(fetched) == len(messages)
+    changed = [number for number, pair in enumerate(zip(fetched, messages)) if not mail.is_delivery_of(*pair)]
+    assert not changed, f"these messages came back changed: {changed}"
+    assert len(world.ceph.objects(world.pools["dataPool"])) > len(messages)
+    note(f"{len(fetched)} messages, {sum(map(len, messages))} bytes, read back whole")
+
+
+def idle_wakes_for_a_delivery_on_the_other_pod(world: World) -> None:
+    (first, second), user = world.cluster.pods(), world.new_user()
+    with world.imap(first, user) as imap, world.lmtp(second) as lmtp:
+        imap.select()
+        imap.send(b"idle IDLE\r\n")
+        assert imap.readline().startswith(b"+")
+        for count in (1, 2, 3):
+            lmtp.deliver(user, mail.generated(f"wake-{count}"))
+            while (line := imap.readline()) != b"* %d EXISTS\r\n" % count:
+                assert line.startswith(b"* "), line
+        imap.send(b"DONE\r\n")
+        while not (line := imap.readline()).startswith(b"idle OK"):
+            assert line.startswith(b"* "), line
+
+
+def untagged(message: bytes) -> bytes:
+    """mbsync adds a header to each message that it copies."""
+    return re.sub(rb"X-TUID: .*\r\n", b"", message, count=1)
+
+
+def mbsync_syncs_both_ways(world: World) -> None:
+    (first, second), user, maildir = world.cluster.pods(), world.new_user(), world.dir / "maildir"
+    maildir.mkdir()
+
+    def sync() -> dict[str, Path]:
+        # mbsync insists on the name in the certificate.
+        with world.kube.forward(f"pod/{first['metadata']['name']}", IMAPS) as (_, port):
+            sections = [
+                f"IMAPStore far\nHost localhost\nPort {port}\nUser {user}\nPass {mail.PASSWORD}\nTimeout {PATIENCE}\n"
+                f"SSLType IMAPS\nCertificateFile {world.certificate}\n",
+                f"MaildirStore near\nPath {maildir}/\nInbox {maildir}/INBOX\nSubFolders Verbatim\n",
+                "Channel all\nFar :far:\nNear :near:\nPatterns *\nCreate Both\nExpunge Both\nSyncState *\n",
+            ]
+            (world.dir / "mbsyncrc").write_text("\n".join(sections))
+            run("env", f"HOME={world.dir}", "mbsync", "--config", world.dir / "mbsyncrc", "--all")
+        files = [*maildir.glob("*/cur/*"), *maildir.glob("*/new/*")]
+        return {mail.subject_of(file.read_bytes()): file for file in files}
+
+    with world.lmtp(second) as lmtp:
+        for subject in ("flagged-here", "deleted-here", "flagged-there", "deleted-there"):
+            lmtp.deliver(user, mail.generated(subject))
+    local = sync()
+    assert len(local) == 4
+    for subject, file in local.items():
+        assert mail.is_delivery_of(untagged(file.read_bytes().replace(b"\n", b"\r\n")), mail.generated(subject))
+
+    local["flagged-here"].rename(maildir / "INBOX/cur" / (local["flagged-here"].name + "F"))
+    local["deleted-here"].unlink()
+    for part in ("cur", "new", "tmp"):
+        (maildir / "Projects" / part).mkdir(parents=True)
+    (maildir / "Projects/new/1.written").write_bytes(mail.generated("written-here").replace(b"\r", b""))
+    with world.imap(second, user) as imap:
+        imap.select()
+        imap.store("3", "+FLAGS", r"(\Flagged)")
+        imap.store("4", "+FLAGS", r"(\Deleted)")
+        imap.expunge()
+
+    local = sync()
+    assert sorted(local) == ["flagged-here", "flagged-there", "written-here"]
+    assert local["flagged-there"].name.endswith(":2,F")
+    with world.imap(second, user) as imap:
+        assert mail.subjects(imap) == ["flagged-here", "flagged-there"]
+        assert imap.search(None, "FLAGGED")[1] == [b"1 2"]
+        (uploaded,) = mail.fetch_all(imap, "Projects")
+        assert untagged(uploaded) == mail.generated("written-here")
+    assert sync() == local
+
+
+def the_services_carry_mail_and_ask_for_tls(world: World) -> None:
+    user, domain = world.new_user(), f"{world.cluster.kube.namespace}.svc.cluster.local"
+    assert [port["port"] for port in world.kube.get("service/mail")["spec"]["ports"]] == [143, 993]
+    with mail.Lmtp((f"mail-lmtp.{domain}", 24)) as lmtp:
+        lmtp.deliver(user, mail.generated("by-service"))
+    with imaplib.IMAP4(f"mail.{domain}", 143, timeout=PATIENCE) as imap:
+        assert "LOGINDISABLED" in imap.capabilities
+        imap.starttls(mail.trusting(world.certificate))
+        imap.login(user, mail.PASSWORD)
+        assert mail.subjects(imap) == ["by-service"]
