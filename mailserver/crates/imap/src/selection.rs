@@ -167,6 +167,8 @@ impl Selection {
         }
         if let Some(first) = difference.added.first() {
             self.announce_from(first.uid(), &mut wire.out).await;
+        } else if expunges == Expunges::Report && difference.removed.iter().any(|&uid| self.is_recent(uid)) {
+            self.announce_recent(&mut wire.out);
         }
         for entry in difference.changed {
             if before.get(entry.uid()).map(Entry::flags) != Some(entry.flags()) {
@@ -210,6 +212,11 @@ impl Selection {
                 Err(error) => log_fault(&error),
             }
         }
+        out.line(format_args!("* {} EXISTS", self.known.len()));
+        self.announce_recent(out);
+    }
+
+    fn announce_recent(&mut self, out: &mut Output) {
         let mut recent = std::mem::take(&mut self.recent);
         let count = |uids: &Range<Uid>| self.sequence_number(uids.end).saturating_sub(self.sequence_number(uids.start));
         recent.retain(|uids| count(uids) > 0);
@@ -220,7 +227,6 @@ impl Selection {
             }
             touches
         });
-        out.line(format_args!("* {} EXISTS", self.known.len()));
         out.line(format_args!("* {} RECENT", recent.iter().map(count).sum::<u32>()));
         self.recent = recent;
     }

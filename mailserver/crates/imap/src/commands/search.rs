@@ -57,6 +57,8 @@ impl Selected<'_> {
                 self.confirm_expunged(entry).await?;
                 continue;
             }
+            // Many keys against a long list of recipients take a while.
+            tokio::task::yield_now().await;
             let facts = Facts::new(self.selection, entry, description.as_ref());
             match search.decide(facts) {
                 Some(true) => matching.push(entry.uid()),

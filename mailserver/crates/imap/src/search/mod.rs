@@ -78,6 +78,7 @@ impl Search {
                 if let Some(answer) = self.decide(Facts { found: scan.found(), scanned: range.start, ..facts }) {
                     return Ok(answer);
                 }
+                tokio::task::yield_now().await;
             }
         }
         Ok(self.decide(Facts { found: scan.found(), scanned: u64::MAX, ..facts }) == Some(true))

@@ -1,5 +1,7 @@
 //! Looks for strings in the text of a message.
 
+use std::cell::LazyCell;
+
 use memchr::memmem::Finder;
 use message::{Address, AddressKind, Envelope, Text, decode_header, fold};
 
@@ -79,13 +81,15 @@ impl<'a> Scan<'a> {
         match text {
             Text::Field { name, value } | Text::InnerField { name, value } => {
                 let is_own = matches!(text, Text::Field { .. });
+                let folded_value = LazyCell::new(|| fold(value));
+                let folded_field = LazyCell::new(|| format!("{}: {}", fold(name), *folded_value));
                 for (needle, found) in wanted {
                     *found = match &needle.scope {
                         Scope::Field(field) => {
-                            is_own && field.eq_ignore_ascii_case(name.as_bytes()) && needle.is_in(fold(value))
+                            is_own && field.eq_ignore_ascii_case(name.as_bytes()) && needle.is_in(&*folded_value)
                         }
                         Scope::Body => false,
-                        Scope::Everywhere => needle.is_in(fold(&format!("{name}: {value}"))),
+                        Scope::Everywhere => needle.is_in(&*folded_field),
                     };
                 }
             }

@@ -75,7 +75,7 @@ async fn idle_hears_of_every_kind_of_change() {
     other.ok(r"STORE 1 +FLAGS \Deleted").await;
     client.talk(r"S: * 1 FETCH (UID 1 FLAGS (\Deleted \Recent))").await;
     other.ok("EXPUNGE").await;
-    client.talk("S: * 1 EXPUNGE").await;
+    client.talk("S: * 1 EXPUNGE\nS: * 0 RECENT").await;
     tokio::time::sleep(std::time::Duration::from_secs(120)).await;
     client.talk("S: * OK Still here\nC: b NOOP\nS: a BAD …").await;
 }
