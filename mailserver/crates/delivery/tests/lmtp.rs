@@ -15,6 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio_util::sync::CancellationToken;
 
 const USERS: &str = "alice@example.org:{PLAIN}a\nbob@example.org:{PLAIN}b\nдима@example.org:{PLAIN}d\n\
+                     a..b.@example.org:*\n\
                      tiny@example.org:{PLAIN}t::::::userdb_quota_rule=*:storage=1K\n";
 
 struct Mta {
@@ -171,6 +172,27 @@ async fn international_and_odd_addresses_are_accepted() {
         mta.say(format!("mail from: <{given}>\r\nRCPT TO:<bob@example.org>\r\nBDAT 0 LAST\r\n"), &["250"; 3]).await;
         assert!(mta.inbox("bob").await.pop().unwrap().starts_with(format!("Return-Path: <{kept}>\r\n").as_bytes()));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quoted_recipient_is_the_same_user() {
+    let mut mta = Mta::connect().await.greeted().await;
+    mta.address(&[r#""alice""#, r#""al\ice""#, r#""alice+to \"do\"""#, r#""a..b.""#]).await;
+    mta.say("RCPT TO:<\"ali\\\"ce\"@example.org>\r\n", &["550"]).await;
+    mta.say("BDAT 0 LAST\r\n", &["250 2.0.0"; 4]).await;
+    assert_eq!(mta.inbox("alice").await.len(), 3);
+    let stored = String::from_utf8(mta.inbox("a..b.").await.remove(0)).unwrap();
+    assert!(stored.contains("Delivered-To: \"a..b.\"@example.org\r\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_delivery_begins_once_the_mta_has_gone() {
+    let mut mta = Mta::connect().await.greeted().await;
+    mta.address(&["bob"; 100]).await;
+    mta.say("BDAT 1 LAST\r\nx", &[]).await;
+    mta.stream = BufReader::new(tokio::io::duplex(1).0);
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(mta.inbox("bob").await.len(), 8, "those that were under way");
 }
 
 #[tokio::test(start_paused = true)]

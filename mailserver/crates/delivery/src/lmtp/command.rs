@@ -91,6 +91,19 @@ fn path<'a>(arguments: &'a [u8], keyword: &[u8]) -> Option<(&'a [u8], &'a [u8])>
         .then(|| (address, &rest[end + 1..]))
 }
 
+/// Quotes and backslashes are spelling, and no part of the mailbox's name (RFC 5321, 4.1.2).
+pub(super) fn unquoted(address: &str) -> String {
+    let (mut characters, mut name) = (address.chars(), String::new());
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => {}
+            '\\' => name.extend(characters.next()),
+            _ => name.push(character),
+        }
+    }
+    name
+}
+
 /// The name goes into the `Received` line, so it keeps only what a domain or an address literal has.
 fn host_name(name: &[u8]) -> String {
     let keep =

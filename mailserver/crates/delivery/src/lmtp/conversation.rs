@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::{StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -119,7 +120,7 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Conversation<'a, S> {
         if recipients.len() == MAX_RECIPIENTS {
             return Reply::TOO_MANY_RECIPIENTS;
         }
-        match self.server.users.lookup(address).await {
+        match self.server.users.lookup(&command::unquoted(address)).await {
             Ok(Some(user)) => {
                 recipients.push(Recipient { address: address.to_owned(), user });
                 Reply::RECIPIENT_OK
@@ -204,7 +205,14 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Conversation<'a, S> {
             utf8,
             time: server.clock.now(),
         };
+        let link_broken = AtomicBool::new(false);
         let deliver_to = async |recipient: &Recipient| match &message {
+            // The MTA cannot be told, so it would send this recipient a second copy.
+            Ok(_) if link_broken.load(Ordering::Relaxed) => {
+                let account = recipient.user.account.as_str();
+                tracing::warn!(event = "delivery_deferred", account, "delivery deferred, the MTA has gone");
+                Outcome::Deferred
+            }
             Ok(message) => {
                 deliver(
                     &server.store,
@@ -227,6 +235,7 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Conversation<'a, S> {
             self.wire.reply(outcome);
             if sent.is_ok() {
                 sent = self.wire.flush().await;
+                link_broken.store(sent.is_err(), Ordering::Relaxed);
             }
         }
         sent
