@@ -28,7 +28,7 @@ pub enum PasswdError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("the password file {}, {line}", path.display())]
     Broken { path: PathBuf, line: BadLine },
-    #[error("the password file {} has lost all its users", path.display())]
+    #[error("the password file {} has no users", path.display())]
     Emptied { path: PathBuf },
 }
 
@@ -67,7 +67,13 @@ impl PasswdFile {
     /// The file is read again whenever it has changed.
     pub fn open(path: &Path, default_quota: Quota) -> Result<Self, PasswdError> {
         let stamp = std::fs::metadata(path).ok().map(Stamp::of);
-        Ok(Self::new(read(path, default_quota)?, Some(path.to_owned()), stamp, default_quota))
+        let mut file = Self::new(read(path, default_quota)?, Some(path.to_owned()), stamp, default_quota);
+        // Or a restart would turn the deferrals for an emptied file into bounces.
+        let state = file.state.get_mut();
+        if state.table.len() == 0 {
+            state.fault = Some(Unavailable(PasswdError::Emptied { path: path.to_owned() }.to_string()));
+        }
+        Ok(file)
     }
 
     pub fn parse(text: &str, default_quota: Quota) -> Result<Self, BadLine> {

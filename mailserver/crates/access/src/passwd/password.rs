@@ -28,12 +28,14 @@ impl Password {
     pub fn parse(field: &str) -> Result<Option<Self>, &'static str> {
         let (scheme, text) = field.strip_prefix('{').and_then(|rest| rest.split_once('}')).unwrap_or(("CRYPT", field));
         let scheme = scheme.to_ascii_uppercase();
-        if text.is_empty() || (scheme.ends_with("CRYPT") && text.starts_with(['!', '*'])) {
+        let (scheme, encoding) = scheme.split_once('.').unwrap_or((&scheme, ""));
+        let is_plain = matches!(scheme, "PLAIN" | "CLEAR" | "CLEARTEXT");
+        // Only a password in plain text can itself start with these.
+        if text.is_empty() || (text.starts_with(['!', '*']) && !(is_plain && encoding.is_empty())) {
             return Ok(None);
         }
-        let (scheme, encoding) = scheme.split_once('.').unwrap_or((&scheme, ""));
         let password = match scheme {
-            "PLAIN" | "CLEAR" | "CLEARTEXT" => {
+            _ if is_plain => {
                 let plain = if encoding.is_empty() { text.into() } else { decode(text, encoding)? };
                 Self::Digest {
                     algorithm: &SHA256,

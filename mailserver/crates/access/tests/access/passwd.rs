@@ -58,6 +58,24 @@ async fn locked_users_receive_mail_and_cannot_log_in() {
 }
 
 #[tokio::test]
+async fn a_mark_locks_any_hash_but_is_part_of_a_plain_password() {
+    for stored in ["{SSHA}!qitaWTnKwnRNV2etnXF2vZV/xaQVsPU0", "{ARGON2ID}*", "{PLAIN.B64}!c2VjcmV0", "!{PLAIN}secret"] {
+        let users = users(&format!("a:{stored}"));
+        assert!(users.lookup("a").await.unwrap().is_some() && !logs_in(&users, "a", "secret").await, "{stored}");
+    }
+    assert!(logs_in(&users("a:{PLAIN}!secret"), "a", "!secret").await);
+}
+
+#[tokio::test]
+async fn a_file_without_users_at_the_start_disowns_nobody() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let users = PasswdFile::open(file.path(), DEFAULT_QUOTA).unwrap();
+    assert!(users.lookup("a").await.is_err());
+    fs::write(file.path(), "a:*").unwrap();
+    assert!(users.lookup("a").await.unwrap().is_some() && users.lookup("b").await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn quota_rules() {
     for (extra, bytes, messages) in [
         ("", Some(7), Some(9)),
