@@ -51,7 +51,8 @@ struct Keys {
 impl Keys {
     fn conjunction(&mut self, input: &mut Input<'_>, depth: usize) -> Parsed<SearchKey> {
         let mut keys = vec![self.key(input, depth)?];
-        while opt(space).parse_next(input)?.is_some() {
+        // Any command may end in spaces.
+        while !input.trim_ascii_start().is_empty() && opt(space).parse_next(input)?.is_some() {
             keys.push(self.key(input, depth)?);
         }
         Ok(SearchKey::And(keys))

@@ -84,3 +84,12 @@ async fn matches_lie_across_chunks_and_beyond_what_the_envelope_keeps() {
     let mut client = Site::new().await.inbox_with(&[across, crowd]).await;
     assert_finds(&mut client, &[("BODY \"xnée\"", "1"), ("TO last@", "2"), ("TO absent", "")]).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_search_may_end_in_spaces() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&["x"]).await;
+    for command in ["SEARCH ALL ", "UID SEARCH (UNSEEN) 1:*  "] {
+        assert_eq!(client.ok(command).await, ["* SEARCH 1"]);
+    }
+}
