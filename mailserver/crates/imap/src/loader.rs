@@ -49,6 +49,10 @@ impl Bodies {
         Ok(Self(bodies.into_iter().zip(offsets).collect::<Vec<_>>().into_iter()))
     }
 
+    pub fn of_one(body: Body, offset: u64) -> Self {
+        Self(vec![(Some(body), offset)].into_iter())
+    }
+
     /// One large message or several small ones. `Expunged` for one that is no longer stored.
     pub async fn next_group(&mut self) -> Option<Vec<Result<Body, Error>>> {
         let sizes = self.0.as_slice().iter().map(|(body, _)| body.as_ref().map_or(0, Body::size));

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use store::{Entries, Entry, Flags, Mailbox, MailboxId, OpenMailbox, SystemFlag, Uid};
+use store::{Body, Entries, Entry, Flags, Mailbox, MailboxId, OpenMailbox, SystemFlag, Uid};
 
 use crate::completion::{Failure, log_fault};
 use crate::flags;
@@ -16,6 +16,8 @@ use crate::wire::Wire;
 pub struct Selection {
     pub mailbox: OpenMailbox,
     pub read_only: bool,
+    /// A message that the client is fetching in slices, with the chunk that it has reached.
+    pub half_read: Option<Box<(Uid, Body)>>,
     /// Gives the sequence numbers. It keeps an expunged message until the client has been told.
     known: Entries,
     latest: Entries,
@@ -43,7 +45,8 @@ impl Selection {
     pub async fn open(mailbox: OpenMailbox, read_only: bool, out: &mut Output) -> Result<(Self, Mailbox), Failure> {
         let view = mailbox.view().await?;
         let (known, latest) = (view.entries.clone(), view.entries.clone());
-        let mut selection = Self { mailbox, read_only, known, latest, recent: Vec::new(), keywords: BTreeMap::new() };
+        let (recent, keywords) = (Vec::new(), BTreeMap::new());
+        let mut selection = Self { mailbox, read_only, half_read: None, known, latest, recent, keywords };
         selection.learn_keywords(view.entries.iter().map(Entry::flags));
         selection.write_flag_names(out);
         selection.announce_from(Uid(1), out).await;

@@ -76,7 +76,11 @@ impl<'a> Session<'a> {
 
         let started = Instant::now();
         let tag = syntax::tag_of(&command).unwrap_or_else(|| "*".into());
-        let (name, outcome) = match syntax::parse(&std::mem::take(&mut command)) {
+        let parsed = syntax::parse(&std::mem::take(&mut command));
+        if let Some(selection) = self.selection.as_mut().filter(|_| !matches!(parsed, Ok((_, Request::Fetch { .. })))) {
+            selection.half_read = None;
+        }
+        let (name, outcome) = match parsed {
             Ok((name, Request::Idle)) => (name, self.idle().await),
             // Boxed, so that a waiting connection does not hold the state of the largest command.
             Ok((name, request)) => (name, Box::pin(self.execute(request)).await),

@@ -1,4 +1,4 @@
-use crate::harness::{Site, numbered};
+use crate::harness::{CHUNK, Site, numbered};
 
 #[tokio::test(start_paused = true)]
 async fn commands_take_few_operations() {
@@ -25,6 +25,29 @@ async fn commands_take_few_operations() {
         client.ok(command).await;
         let cost = process.meter.counts().total() - before;
         assert!(cost <= most, "{command} took {cost} operations");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn slices_of_a_message_share_the_read_of_their_chunk() {
+    const SLICE: usize = CHUNK as usize / 16;
+    let site = Site::new().await;
+    let large = |name| (0..50_000).map(|line| format!("{name} {line:06}\r\n")).collect::<String>().into_bytes();
+    let messages = [large('a'), large('b')];
+    let mut client = site.inbox_with(&messages).await;
+    let mut fetch = async |uid: usize, at: usize| {
+        let before = site.processes[0].meter.counts().total();
+        let bytes = client.literal(&format!("UID FETCH {uid} BODY.PEEK[]<{at}.{SLICE}>")).await;
+        assert_eq!(Some(&bytes[..]), messages[uid - 1][at..].chunks(SLICE).next());
+        site.processes[0].meter.counts().total() - before
+    };
+    fetch(1, SLICE).await;
+    for slice in 2..=messages[0].len() / SLICE {
+        // One operation looks for changes to the mailbox.
+        assert_eq!(fetch(1, slice * SLICE).await, if slice == 16 { 2 } else { 1 }, "slice {slice}");
+    }
+    for uid in [1, 2, 1] {
+        assert!(fetch(uid, SLICE).await > 1);
     }
 }
 

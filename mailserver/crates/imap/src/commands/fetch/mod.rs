@@ -75,8 +75,11 @@ impl Selected<'_> {
         }
         let Some(section) = plan.sections().next() else { return self.send(plan, messages).await };
 
-        let wanted = messages.iter().map(|message| (&message.entry, message.first_offset(section))).collect();
-        let mut bodies = Bodies::new(self.account, wanted).await?;
+        let wanted: Vec<_> = messages.iter().map(|message| (&message.entry, message.first_offset(section))).collect();
+        let mut bodies = match (self.selection.half_read.take().map(|kept| *kept), &wanted[..]) {
+            (Some((uid, body)), &[(entry, offset)]) if entry.uid() == uid => Bodies::of_one(body, offset),
+            _ => Bodies::new(self.account, wanted).await?,
+        };
         let mut messages = messages.into_iter();
         while let Some(group) = bodies.next_group().await {
             let mut readable = Vec::new();
@@ -106,10 +109,12 @@ impl Selected<'_> {
         let newly_seen = if plan.sets_seen { self.mark_seen(&messages).await } else { Vec::new() };
         let asks_flags = plan.items.contains(&FetchItem::Flags);
         let mut told = Vec::new();
-        for message in messages {
+        for mut message in messages {
             let uid = message.entry.uid();
             let adds_flags = !asks_flags && newly_seen.contains(&uid);
             message.respond(&plan.items, adds_flags, self.selection, self.wire).await?;
+            let goes_on = plan.sections().any(|section| message.is_middle_slice(section));
+            self.selection.half_read = message.body.filter(|_| goes_on).map(|body| Box::new((uid, body)));
             told.extend((asks_flags || adds_flags).then_some(uid));
         }
         self.selection.note_flags_told(told);

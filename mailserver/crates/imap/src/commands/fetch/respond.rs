@@ -26,6 +26,14 @@ impl Fetched {
         self.locate(item).map_or(self.entry.size(), |range| section::narrow(range, partial).start)
     }
 
+    /// A slice from the start can be a preview, but after one of these the next will be asked for.
+    pub fn is_middle_slice(&self, item: &SectionItem) -> bool {
+        self.locate(item).is_some_and(|whole| {
+            let slice = section::narrow(whole.clone(), item.partial);
+            whole.start < slice.start && slice.end < whole.end
+        })
+    }
+
     /// Only the whole message is asked for without a description.
     fn locate(&self, item: &SectionItem) -> Option<Range<u64>> {
         match &self.description {
@@ -35,7 +43,7 @@ impl Fetched {
     }
 
     pub async fn respond(
-        mut self,
+        &mut self,
         items: &[FetchItem],
         adds_flags: bool,
         selection: &Selection,
