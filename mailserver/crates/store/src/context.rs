@@ -10,13 +10,15 @@ use tokio_util::task::TaskTracker;
 
 use crate::cache::Cache;
 use crate::metrics::Metrics;
-use crate::system::ShardedIndex;
+use crate::system::StoreWide;
 use crate::{Error, Pools, Settings, StoreId};
 
 pub(crate) struct Context {
     pub id: StoreId,
     /// Tells this process's notifies from those of others.
     pub process: u64,
+    /// Seconds since 1970.
+    pub opened: i64,
     pub objects: Arc<dyn Objects>,
     pub pools: Pools,
     pub clock: Arc<dyn Clock>,
@@ -24,7 +26,7 @@ pub(crate) struct Context {
     pub settings: Settings,
     pub metrics: Metrics,
     pub cache: Cache,
-    pub directory: ShardedIndex,
+    pub wide: StoreWide,
     /// Work that outlives the call that started it.
     pub tasks: TaskTracker,
     /// Bounds the memory of large chunks on their way to the data pool.

@@ -17,6 +17,9 @@ pub enum Error {
     Expunged,
     #[error("the account is over its quota")]
     OverQuota,
+    /// For a user: try again later. For a holder of the lock: it has lost it.
+    #[error("mailbox maintenance in progress")]
+    Locked,
     /// This can never succeed. The text is for the user.
     #[error("{0}")]
     Forbidden(&'static str),

@@ -26,12 +26,10 @@ pub const DELETED_MAILBOX_PREFIX: &str = "dm:";
 pub const INTENT_PREFIX: &str = "bi:";
 pub const RELEASE_PREFIX: &str = "r:";
 pub const PACK_PREFIX: &str = "m:";
+pub const MESSAGE_PREFIX: &str = "m:";
 pub const EXPUNGE_PREFIX: &str = "x:";
 pub const LOG_PREFIX: &str = "a:";
 
-/// The journal's keys are a ring. A process that knows nothing can then read all of them in its
-/// first operation without walking over every key that a checkpoint has ever removed.
-pub const JOURNAL_SLOTS: u64 = 256;
 /// Commits that a mailbox's expunge log remembers.
 pub const EXPUNGE_SLOTS: u64 = 256;
 pub const UIDS_PER_PACK: u32 = 256;
@@ -50,8 +48,10 @@ fn in_registry(name: String) -> Key {
     Key { object: REGISTRY.into(), name }
 }
 
-pub fn journal_slot(seq: Seq) -> String {
-    format!("{JOURNAL_PREFIX}{:03}", seq.0 % JOURNAL_SLOTS)
+/// The journal's keys are a ring. A process that knows nothing can then read all of them in its
+/// first operation without walking over every key that a checkpoint has ever removed.
+pub fn journal_slot(seq: Seq, slots: u64) -> String {
+    format!("{JOURNAL_PREFIX}{:03}", seq.0 % slots)
 }
 
 pub fn log_entry(seq: Seq) -> String {
@@ -62,12 +62,22 @@ pub fn intent(blob: Guid) -> String {
     format!("{INTENT_PREFIX}{blob}")
 }
 
-pub fn release(blob: Guid) -> String {
-    format!("{RELEASE_PREFIX}{blob}")
+pub fn release(blob: Guid) -> Key {
+    in_registry(format!("{RELEASE_PREFIX}{blob}"))
 }
 
 pub fn chunk(blob: Guid, index: usize) -> String {
     format!("msg/{blob}/{index}")
+}
+
+pub fn parse_chunk(name: &str) -> Option<(Guid, usize)> {
+    let (guid, index) = name.strip_prefix("msg/")?.split_once('/')?;
+    Some((Guid::parse(guid)?, index.parse().ok()?)).filter(|(guid, index)| chunk(*guid, *index) == name)
+}
+
+pub fn is_index_object(name: &str) -> bool {
+    [REGISTRY, LOG].contains(&name)
+        || ["mbox/", "meta/", "thr/", "trash/"].iter().any(|family| name.starts_with(family))
 }
 
 pub fn header(mailbox: MailboxId) -> Key {
@@ -133,7 +143,24 @@ fn numbered(family: &str, prefix: &str, number: u64) -> Key {
 }
 
 pub fn message(number: MessageNumber) -> Key {
-    numbered("meta", "m:", number.0)
+    numbered("meta", MESSAGE_PREFIX, number.0)
+}
+
+pub fn parse_message(key: &str) -> Option<MessageNumber> {
+    key.strip_prefix(MESSAGE_PREFIX)?.parse().ok().map(MessageNumber)
+}
+
+/// The objects that the numbers up to `last` are in.
+pub fn message_objects(last: u64) -> impl Iterator<Item = String> {
+    firsts_up_to(last).map(|first| message(MessageNumber(first)).object)
+}
+
+pub fn trash_objects(last: u64) -> impl Iterator<Item = String> {
+    firsts_up_to(last).map(|first| trash(first).object)
+}
+
+fn firsts_up_to(last: u64) -> impl Iterator<Item = u64> {
+    (0..=last).step_by(RECORDS_PER_OBJECT as usize).filter(move |_| last > 0)
 }
 
 pub fn description(number: MessageNumber) -> Key {

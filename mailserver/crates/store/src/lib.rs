@@ -18,7 +18,8 @@
 //! - UIDs, MODSEQs, mailbox ids and message numbers only rise, and are never reused.
 //! - No entry names a blob that is not completely written.
 //! - Damage and outages are errors, never an empty answer.
-//! - No operation on an account lists a pool.
+//! - What a crash leaves is named by an intent, which the scrub settles.
+//! - Only the sweep, a backfill and a scrub that is asked to list a pool.
 //!
 //! `docs/storage.md` gives the objects, the keys and the reasons.
 
@@ -29,6 +30,7 @@ mod context;
 mod error;
 mod flags;
 mod format;
+mod housekeeping;
 mod hub;
 mod ids;
 mod incoming;
@@ -37,22 +39,31 @@ mod layout;
 mod mailbox;
 mod metrics;
 mod queue;
+mod scrub;
 mod settings;
 mod store;
 mod system;
 pub mod testing;
 mod threads;
+mod tombstones;
+mod trash;
 
-pub use account::{Account, Appended, Copied, NewMessage, OpenMailbox, Quota, Removed, Updated, Usage};
+pub use account::{Account, Appended, Copied, NewMessage, OpenMailbox, Overview, Quota, Updated, Usage};
 pub use blob::Body;
 pub use error::Error;
 pub use flags::{FlagUpdate, Flags, Keyword, SystemFlag};
 pub use hub::Watcher;
 pub use ids::{AccountName, InvalidName, MailboxId, MessageNumber, ModSeq, StoreId, ThreadId, Uid, UidValidity};
 pub use incoming::{Incoming, IncomingBuilder};
+pub use journal::AccountLock;
 pub use mailbox::{
     Difference, Entries, Entry, InternalDate, Mailbox, MailboxPath, MailboxTree, MailboxView, SpecialUse,
 };
-pub use settings::{Backend, Pools, Settings};
+pub use scrub::{Finding, FindingKind, ScrubOptions, ScrubReport, SweepReport};
+pub use settings::{Backend, Bounds, Pools, Settings};
 pub use store::Store;
-pub use system::OpenError;
+pub use system::{
+    Broadcast, Broadcasts, Due, DueQueue, Index, IndexCursor, LastScrub, Mark, MarkRefusal, OpenError, Records,
+    Registration, Revision,
+};
+pub use trash::{Removed, Restored};

@@ -10,6 +10,7 @@ pub(crate) struct Metrics {
     cas_retries: Family<Labels<2>, Counter>,
     listings: Family<Labels<1>, Counter>,
     checkpoints: Family<Labels<1>, Counter>,
+    findings: Family<Labels<2>, Counter>,
     watches: Family<Labels<1>, Gauge>,
     pub watch_rearms: Counter,
     pub damaged_blobs: Counter,
@@ -26,6 +27,7 @@ impl Metrics {
         registry.register("imapceph_imap_watch_rearms", "Lost watches set again", metrics.watch_rearms.clone());
         let help = "Chunks that were missing or failed their checksum when read";
         registry.register("imapceph_store_damaged_chunks", help, metrics.damaged_blobs.clone());
+        registry.register("imapceph_scrub_findings", "What scrubs and sweeps found", metrics.findings.clone());
         metrics
     }
 
@@ -39,6 +41,10 @@ impl Metrics {
 
     pub fn checkpoint(&self, outcome: &'static str) {
         self.checkpoints.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn finding(&self, kind: &'static str, repaired: bool) {
+        self.findings.get_or_create(&[("kind", kind), ("repaired", if repaired { "true" } else { "false" })]).inc();
     }
 
     pub fn registry_watches(&self) -> Gauge {

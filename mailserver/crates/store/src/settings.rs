@@ -1,5 +1,6 @@
 //! What a store is opened with.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use objects::{Clock, Objects, Pool, Random};
 
-use crate::StoreId;
+use crate::{Mark, Quota, StoreId};
 
 /// The world outside the store.
 #[derive(Clone)]
@@ -44,14 +45,58 @@ pub struct Settings {
     pub mailbox_shard_size: NonZeroU32,
     /// Commits kept in an account's change log. At most [`Settings::MAX_LOG_RETENTION`].
     pub log_retention: u64,
-    /// Keys in one thread object before it is split.
-    pub thread_object_keys: u64,
     /// Memory for the cached state of all accounts together.
     pub cache_bytes: u64,
     /// Where a large message waits, in a file without a name, while it arrives.
     pub spool_dir: PathBuf,
     /// No new attempt at an operation starts after this long.
     pub patience: Duration,
+    /// How long removed mail is held. It may be 0.
+    pub undelete_period: Duration,
+    /// Held mail of one account beyond this is released, oldest first.
+    pub undelete_cap: Quota,
+    /// The writer of an intent older than this is taken for dead. If it is not, its delivery fails.
+    pub intent_grace: Duration,
+    /// How long an idle account goes without being checked again.
+    pub scrub_interval: Duration,
+    /// Longer than any write can be under way.
+    pub tombstone_period: Duration,
+    /// How long a process counts as running after it last registered.
+    pub registration_fresh: Duration,
+    /// A store with any other mark is refused.
+    pub capabilities: BTreeSet<Mark>,
+    /// Set when a store is initialised.
+    pub initial_marks: BTreeSet<Mark>,
+    pub bounds: Bounds,
+}
+
+/// Only tests change these, so that a short run crosses them. All processes must have the same.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// The journal's ring, and so the most records that can wait for a checkpoint.
+    pub journal_slots: u64,
+    /// Records at which a checkpoint starts. Twice as many stay in memory after theirs.
+    pub checkpoint_records: usize,
+    /// A larger record is spilled, and the log keeps only its outline.
+    pub inline_record_bytes: u64,
+    /// Removals in one commit. A commit moves twice as many, and changes the flags of eight times as many.
+    pub entries_per_commit: usize,
+    /// Keys in one thread object before it is split.
+    pub thread_object_keys: u64,
+    pub names_per_sweep_step: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self {
+            journal_slots: 256,
+            checkpoint_records: 32,
+            inline_record_bytes: 512 << 10,
+            entries_per_commit: 512,
+            thread_object_keys: 100_000,
+            names_per_sweep_step: 100_000,
+        }
+    }
 }
 
 impl Settings {
@@ -66,11 +111,19 @@ impl Default for Settings {
             chunk_size: const { NonZeroU32::new(4 << 20).unwrap() },
             mailbox_shard_size: const { NonZeroU32::new(Self::MAX_SHARD_SIZE).unwrap() },
             log_retention: 10_000,
-            thread_object_keys: 100_000,
             cache_bytes: 256 << 20,
             spool_dir: std::env::temp_dir(),
             // Longer than one RADOS time-out, so that a commit whose answer is lost is sent again.
             patience: Duration::from_secs(90),
+            undelete_period: Duration::from_hours(14 * 24),
+            undelete_cap: Quota { bytes: Some(20 << 30), messages: Some(500_000) },
+            intent_grace: Duration::from_hours(1),
+            scrub_interval: Duration::from_hours(7 * 24),
+            tombstone_period: Duration::from_hours(7 * 24),
+            registration_fresh: Duration::from_mins(3),
+            capabilities: Mark::ALL.into(),
+            initial_marks: Mark::ALL.into(),
+            bounds: Bounds::default(),
         }
     }
 }

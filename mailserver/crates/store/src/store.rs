@@ -12,8 +12,8 @@ use crate::cache::Cache;
 use crate::context::Context;
 use crate::journal::Journal;
 use crate::metrics::Metrics;
-use crate::system::{self, Placement};
-use crate::{Account, AccountName, Backend, Error, IncomingBuilder, OpenError, Quota, Settings, StoreId};
+use crate::system::{Placement, StoreWide};
+use crate::{Account, AccountName, Backend, IncomingBuilder, OpenError, Quota, Settings, StoreId};
 
 const LARGE_CHUNKS_AT_ONCE: usize = 16;
 const NOTIFIES_AT_ONCE: usize = 256;
@@ -33,13 +33,14 @@ impl Store {
     pub async fn open(backend: Backend, settings: Settings, registry: &mut Registry) -> Result<Self, OpenError> {
         let metrics = Metrics::new(registry);
         let Backend { objects, pools, clock, random } = backend;
-        let placement = Placement { objects: &*objects, pools: &pools };
-        let id = placement.open(settings.expected_id, &*random, &metrics).await?;
+        let placement = Placement { objects: &*objects, pools: &pools, settings: &settings };
+        let id = placement.open(&*random, &metrics).await?;
         let context = Context {
             id,
             process: random.next_u64(),
             cache: Cache::new(settings.cache_bytes)?,
-            directory: system::open_directory(&objects, &pools).await?,
+            opened: clock.now().as_second(),
+            wide: StoreWide::open(&objects, &pools).await?,
             objects,
             pools,
             clock,
@@ -82,9 +83,9 @@ impl Store {
         IncomingBuilder::new(Arc::clone(&self.context))
     }
 
-    /// One page of the account directory, in the order of the names.
-    pub async fn accounts(&self, after: Option<&AccountName>, max: usize) -> Result<Vec<AccountName>, Error> {
-        system::list_accounts(&self.context, after, max).await
+    /// The clock that the store was opened with.
+    pub fn now(&self) -> jiff::Timestamp {
+        self.context.clock.now()
     }
 
     /// Checks again what `open` checked. After any error but `Unavailable`, the process must stop.

@@ -3,7 +3,7 @@
 //!
 //! The keys are one sorted space, cut into ranges with an object each:
 //!
-//! - `i:<subject hash><id hash>` gives the thread. The subject comes first, so that the keys of one
+//! - `i:<subject hash><id hash>` gives the thread, for as long as a message mentions that id. The subject comes first, so that the keys of one
 //!   message are neighbours and one read finds them, however many objects there are.
 //! - `t:<thread><message>` marks a member.
 
@@ -36,6 +36,14 @@ struct Part {
     filling: bool,
 }
 
+#[derive(Clone, prost::Message)]
+pub(crate) struct ThreadKey {
+    #[prost(message, required, tag = "1")]
+    thread: ThreadId,
+    #[prost(uint64, tag = "2")]
+    mentions: u64,
+}
+
 impl ThreadObjects {
     pub fn first() -> Self {
         Self { parts: vec![Part::default()] }
@@ -44,6 +52,10 @@ impl ThreadObjects {
     pub fn key(&self, name: &str) -> Key {
         let object = self.parts.get(self.owner(name)).map_or(0, |part| part.object);
         Key { object: layout::thread_object(object), name: name.to_owned() }
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = String> {
+        self.parts.iter().map(|part| layout::thread_object(part.object))
     }
 
     pub fn needs_split(&self, max_keys: u64) -> bool {
@@ -67,30 +79,63 @@ fn member_prefix(thread: ThreadId) -> String {
     format!("t:{:020}", thread.0)
 }
 
+fn member_name(thread: ThreadId, message: MessageNumber) -> String {
+    format!("{}{:020}", member_prefix(thread), message.0)
+}
+
+pub(crate) async fn prefetch(txn: &mut Transaction, names: &[String]) -> Attempt<()> {
+    let keys: Vec<Key> = names.iter().map(|name| txn.head.threads.key(name)).collect();
+    Ok(txn.reader.prefetch(&keys).await?)
+}
+
 /// Finds or starts the thread of a new message, and lets later ones find it.
 pub(crate) async fn join(txn: &mut Transaction, message: MessageNumber, names: &[String]) -> Attempt<ThreadId> {
-    let keys: Vec<Key> = names.iter().map(|name| txn.head.threads.key(name)).collect();
-    txn.reader.prefetch(&keys).await?;
-    let (mut found, mut unknown) = (None, Vec::new());
-    for key in keys {
-        match txn.get::<ThreadId>(key.clone()).await? {
-            Some(thread) => found = found.or(Some(thread)),
-            None => unknown.push(key.name),
-        }
+    prefetch(txn, names).await?;
+    let mut known = Vec::new();
+    for name in names {
+        known.push(txn.get::<ThreadKey>(txn.head.threads.key(name)).await?);
     }
-    let thread = found.unwrap_or(ThreadId(message.0));
-    for name in &unknown {
-        add(txn, name, &thread);
+    let thread = known.iter().flatten().next().map_or(ThreadId(message.0), |key| key.thread);
+    for (name, known) in names.iter().zip(known) {
+        let key = known.unwrap_or_else(|| {
+            count_key(txn, name, 1);
+            ThreadKey { thread, mentions: 0 }
+        });
+        txn.put(txn.head.threads.key(name), &ThreadKey { mentions: key.mentions + 1, ..key });
     }
-    add(txn, &format!("{}{:020}", member_prefix(thread), message.0), &message);
+    let member = member_name(thread, message);
+    txn.put(txn.head.threads.key(&member), &message);
+    count_key(txn, &member, 1);
     Ok(thread)
 }
 
-fn add(txn: &mut Transaction, name: &str, value: &impl prost::Message) {
-    txn.put(txn.head.threads.key(name), value);
+/// For a message that is no longer stored.
+pub(crate) async fn leave(
+    txn: &mut Transaction,
+    message: MessageNumber,
+    thread: ThreadId,
+    names: &[String],
+) -> Attempt<()> {
+    let mut unused = vec![member_name(thread, message)];
+    for name in names {
+        let key = txn.head.threads.key(name);
+        match txn.get::<ThreadKey>(key.clone()).await? {
+            Some(known) if known.mentions > 1 => txn.put(key, &ThreadKey { mentions: known.mentions - 1, ..known }),
+            Some(_) => unused.push(name.clone()),
+            None => {}
+        }
+    }
+    for name in unused {
+        txn.remove(txn.head.threads.key(&name));
+        count_key(txn, &name, -1);
+    }
+    Ok(())
+}
+
+fn count_key(txn: &mut Transaction, name: &str, change: i64) {
     let owner = txn.head.threads.owner(name);
     if let Some(part) = txn.head.threads.parts.get_mut(owner) {
-        part.keys += 1;
+        part.keys = part.keys.saturating_add_signed(change);
     }
 }
 
@@ -121,7 +166,7 @@ impl Change for SplitStep {
     const EVENT: Event = Event::Housekeeping;
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
-        let max_keys = txn.settings().thread_object_keys;
+        let max_keys = txn.settings().bounds.thread_object_keys;
         let mut parts = txn.head.threads.parts.clone();
         let due =
             parts.iter().position(|part| part.filling).or_else(|| parts.iter().position(|part| part.keys > max_keys));
@@ -134,22 +179,29 @@ impl Change for SplitStep {
         let (from, to) = (layout::thread_object(full.object), layout::thread_object(new.object));
 
         let wanted = (full.keys.saturating_sub(new.keys) / 2).clamp(1, MAX_RANGE_KEYS as u64) as usize;
-        let mut values = Default::default();
+        let mut values = std::collections::BTreeMap::new();
         let mut next = Some(full.after.clone());
         while let Some(after) = next {
             (values, next) = txn.reader.scan(&from, KeyRange { prefix: String::new(), after, max: wanted }).await?;
             next = next.filter(|_| values.is_empty());
         }
+        let moved = values.len().min(wanted);
         for (name, value) in values.into_iter().take(wanted) {
             txn.remove(Key { object: from.clone(), name: name.clone() });
             txn.put_encoded(Key { object: to.clone(), name: name.clone() }, value);
             (new.keys, full.keys) = (new.keys + 1, full.keys.saturating_sub(1));
             full.after = name;
         }
-        new.filling = new.keys + 1 < full.keys;
-        if new.keys > 0 {
-            txn.head.threads.parts = parts;
+        // A part that is empty whatever its count says must not be split for ever.
+        if moved == 0 {
+            full.keys = 0;
         }
+        new.filling = new.keys + 1 < full.keys;
+        if new.after == full.after {
+            parts.remove(at);
+        }
+        txn.head.threads.parts = parts;
+        txn.keep_head();
         Ok(())
     }
 }

@@ -10,12 +10,12 @@ use crate::account::reserve::reserve;
 use crate::account::{Link, MessageRecord};
 use crate::blob::{self, BlobRef, Intent, Written};
 use crate::error::Attempt;
-use crate::journal::{Change, Event, Prefetched, Transaction};
+use crate::journal::{Access, Change, Event, Head, Prefetched, Transaction};
 use crate::mailbox::MailboxEdit;
 use crate::threads::{self, SplitStep};
 use crate::{
-    Account, Entry, Error, Flags, Incoming, InternalDate, MailboxId, MessageNumber, Quota, Uid, UidValidity, Usage,
-    format, layout,
+    Account, Entry, Error, Flags, Incoming, InternalDate, MailboxId, MessageNumber, Quota, Uid, UidValidity, format,
+    layout,
 };
 
 const MAX_MESSAGES_AT_ONCE: usize = 1000;
@@ -74,12 +74,15 @@ impl Account {
         });
         let intents = written.iter().map(|written| written.intent.clone()).collect();
         let change = Append { mailbox, quota: self.quota, messages: stored.collect(), intents, prefetched };
-        let committed = self.journal.commit(change).await;
+        let committed = self.commit(change).await;
         let (appended, split_due) = committed.inspect_err(|_| self.give_up(written))?;
         if split_due {
             let journal = Arc::clone(&self.journal);
             // If this fails, the next append asks again.
-            self.journal.context.tasks.spawn(async move { drop(journal.commit(SplitStep).await) });
+            self.journal
+                .context
+                .tasks
+                .spawn(async move { drop(journal.commit(Access::Housekeeping, SplitStep).await) });
         }
         Ok(appended)
     }
@@ -96,9 +99,13 @@ impl Account {
         let reserved = reserve(journal, mailbox, intents.clone(), thread_names).await?;
 
         // The commit decides; this only spares writing a blob that it is sure to refuse.
-        let fits = |used: Usage| self.quota.check(used.plus(messages.iter().map(|message| message.content.size())));
-        if fits(reserved.used).is_err() {
-            self.usage().await.and_then(fits).inspect_err(|_| blob::withdraw(journal, intents.clone()))?;
+        let admits = |head: &Head| {
+            head.admit(&self.access, journal.context.now())?;
+            head.check_quota(self.quota, messages.iter().map(|message| message.content.size()))
+        };
+        if admits(&reserved.snapshot.head).is_err() {
+            let confirmed = journal.refresh(&[]).await.and_then(|reader| admits(&reader.snapshot.head));
+            confirmed.inspect_err(|_| blob::withdraw(journal, intents.clone()))?;
         }
 
         let writes = intents.into_iter().zip(messages);
@@ -150,9 +157,10 @@ impl Change for Append {
         for message in &self.messages {
             txn.head.last_message += 1;
             let number = MessageNumber(txn.head.last_message);
+            let thread = threads::join(txn, number, &message.thread_names).await?;
             let uid = edit.add(Entry {
                 message: number.0,
-                thread: threads::join(txn, number, &message.thread_names).await?.0,
+                thread: thread.0,
                 flags: message.flags.clone(),
                 size: message.blob.size,
                 received: message.received.map_or(txn.now(), |date| date.time.as_second()),
@@ -160,13 +168,16 @@ impl Change for Append {
                 ..Entry::default()
             })?;
             let links = vec![Link { mailbox: self.mailbox, uid }];
-            txn.put(layout::message(number), &MessageRecord { blob: message.blob.clone(), links, in_trash: 0 });
+            txn.put(
+                layout::message(number),
+                &MessageRecord { blob: message.blob.clone(), links, trash: Vec::new(), thread },
+            );
             txn.put_encoded(layout::description(number), message.description.clone());
             appended.uids.push(uid);
         }
         edit.finish(txn);
-        self.quota.check(txn.head.used)?;
-        Ok((appended, txn.head.threads.needs_split(txn.settings().thread_object_keys)))
+        txn.head.check_quota(self.quota, [])?;
+        Ok((appended, txn.head.threads.needs_split(txn.settings().bounds.thread_object_keys)))
     }
 
     fn intents(&self) -> &[Intent] {

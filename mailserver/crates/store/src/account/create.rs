@@ -12,7 +12,7 @@ use crate::threads::ThreadObjects;
 use crate::{Error, Mailbox, SpecialUse, format};
 
 /// The inbox is first, which gives it its fixed id.
-const FIRST_MAILBOXES: [(&str, Option<SpecialUse>); 5] = [
+pub(super) const FIRST_MAILBOXES: [(&str, Option<SpecialUse>); 5] = [
     ("INBOX", None),
     ("Drafts", Some(SpecialUse::Drafts)),
     ("Junk", Some(SpecialUse::Junk)),

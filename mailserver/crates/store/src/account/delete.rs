@@ -1,31 +1,29 @@
-//! Deleting a mailbox. One commit takes the name away and leaves the intent `dm:`; bounded commits
-//! then move the entries to the trash, and the last of them removes the intent.
+//! Deleting mailboxes. One commit takes the names away and leaves an intent `dm:` for each; bounded
+//! commits then move the entries to the trash, and the last of them removes the intent.
 
 use crate::account::folders::{add, parent_of};
-use crate::account::trash::{self, REMOVALS_PER_COMMIT};
 use crate::error::Attempt;
 use crate::journal::{Change, Event, Held, Transaction};
 use crate::layout::{self, DELETED_MAILBOX_PREFIX, EXPUNGE_SLOTS, REGISTRY};
 use crate::mailbox::{MailboxEdit, TreeSource};
-use crate::{Account, Entries, Entry, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, format};
+use crate::{Account, Entries, Entry, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, format, tombstones, trash};
+
+const KEEP_INBOX: Error = Error::Forbidden("the inbox cannot be deleted");
 
 #[derive(Clone, prost::Message)]
-struct DeletedMailbox {
+pub(crate) struct DeletedMailbox {
     /// Counts the entries that are left.
     #[prost(message, required, tag = "1")]
-    header: Mailbox,
+    pub header: Mailbox,
     #[prost(string, repeated, tag = "2")]
     path: Vec<String>,
 }
 
 impl Account {
     /// A mailbox with others below it loses its messages, and its name stays as one that is not
-    /// selectable (RFC 3501, 6.3.4). This also finishes deletions that a crash cut short.
+    /// selectable (RFC 3501, 6.3.4).
     pub async fn delete_mailbox(&self, path: &MailboxPath) -> Result<(), Error> {
-        if path.is_inbox() {
-            return Err(Error::Forbidden("the inbox cannot be deleted"));
-        }
-        self.journal.commit(Unlink { path: path.clone(), tree: Held::default() }).await?;
+        self.commit_removal(UnlinkOne { path: path.clone(), tree: Held::default() }).await?;
         // For the user the mailbox is gone, whatever happens from here on.
         if let Err(error) = self.empty_deleted_mailboxes().await {
             tracing::warn!(account = %self.name(), %error, "a deleted mailbox keeps its intent");
@@ -33,51 +31,98 @@ impl Account {
         Ok(())
     }
 
-    async fn empty_deleted_mailboxes(&self) -> Result<(), Error> {
+    /// Deletes a mailbox and all below it. One commit takes them all out of reach, so none can get
+    /// new mail or children halfway. Returns their headers; none if the mailbox is gone already.
+    pub async fn delete_tree(&self, top: MailboxId) -> Result<Vec<Mailbox>, Error> {
+        let deleted = self.commit_removal(UnlinkTree { top, tree: Held::default() }).await?;
+        self.empty_deleted_mailboxes().await?;
+        Ok(deleted)
+    }
+
+    /// Also those that a crash cut short. Returns how many there were.
+    pub(crate) async fn empty_deleted_mailboxes(&self) -> Result<usize, Error> {
         let (intents, _) = self.journal.read_all(REGISTRY, &[DELETED_MAILBOX_PREFIX]).await?;
-        for (_, intent) in intents {
-            let (mailbox, entries) = (format::decode::<DeletedMailbox>(&intent)?.header.id, Held::default());
-            while self.journal.commit(EmptyStep { mailbox, entries: entries.clone() }).await? == Emptied::Partly {}
+        let mut emptied = Vec::new();
+        for (_, intent) in &intents {
+            let (header, entries) = (format::decode::<DeletedMailbox>(intent)?.header, Held::default());
+            while self.commit_removal(EmptyStep { mailbox: header.id, entries: entries.clone() }).await?
+                == Emptied::Partly
+            {}
+            emptied.extend(header.objects());
         }
-        Ok(())
+        tombstones::bury_emptied(self, emptied).await?;
+        Ok(intents.len())
     }
 }
 
-struct Unlink {
+fn unlink(txn: &mut Transaction, tree: &MailboxTree, path: &MailboxPath, header: &Mailbox) {
+    txn.head.mailboxes = txn.head.mailboxes.saturating_sub(1);
+    txn.remove(layout::name(parent_of(tree, path), path.leaf()));
+    txn.remove(layout::header(header.id));
+    txn.remove(layout::recent(header.id));
+    if header.selectable {
+        trash::hold(txn, header, path.leaves(), None);
+    }
+    if !header.shards.is_empty() {
+        txn.put(
+            layout::deleted_mailbox(header.id),
+            &DeletedMailbox { header: header.clone(), path: path.leaves().to_vec() },
+        );
+    }
+}
+
+struct UnlinkOne {
     path: MailboxPath,
     tree: Held<MailboxTree>,
 }
 
-impl Change for Unlink {
+impl Change for UnlinkOne {
     type Outcome = ();
     const EVENT: Event = Event::DeleteMailbox;
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
         let tree = txn.reader.project(&TreeSource, &self.tree).await?;
         let header = tree.find(&self.path).ok_or(Error::NoSuchMailbox)?;
-        let (id, parent) = (header.id, parent_of(&tree, &self.path));
-        if !header.selectable && tree.has_children(id) {
+        if header.id == MailboxId::INBOX {
+            return Err(KEEP_INBOX.into());
+        }
+        if !header.selectable && tree.has_children(header.id) {
             return Err(Error::HasChildren.into());
         }
-        txn.head.mailboxes = txn.head.mailboxes.saturating_sub(1);
-        txn.remove(layout::name(parent, self.path.leaf()));
-        txn.remove(layout::header(id));
-        txn.remove(layout::recent(id));
-        for batch in 0..header.expunge_batches.min(EXPUNGE_SLOTS) {
-            txn.remove(layout::expunge_slot(id, batch));
-        }
-        if header.messages > 0 {
-            let intent = DeletedMailbox { header: header.clone(), path: self.path.leaves().to_vec() };
-            txn.put(layout::deleted_mailbox(id), &intent);
-        }
-        if tree.has_children(id) {
-            let stand_in = add(txn, parent, self.path.leaf(), false)?;
-            for (leaf, child) in tree.children(Some(id)) {
-                txn.remove(layout::name(Some(id), leaf));
+        unlink(txn, &tree, &self.path, header);
+        if tree.has_children(header.id) {
+            let stand_in = add(txn, parent_of(&tree, &self.path), self.path.leaf(), |new| new.selectable = false)?;
+            for (leaf, child) in tree.children(Some(header.id)) {
+                txn.remove(layout::name(Some(header.id), leaf));
                 txn.put(layout::name(Some(stand_in), leaf), &child);
             }
         }
         Ok(())
+    }
+}
+
+struct UnlinkTree {
+    top: MailboxId,
+    tree: Held<MailboxTree>,
+}
+
+impl Change for UnlinkTree {
+    type Outcome = Vec<Mailbox>;
+    const EVENT: Event = Event::DeleteMailbox;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<Vec<Mailbox>> {
+        if self.top == MailboxId::INBOX {
+            return Err(KEEP_INBOX.into());
+        }
+        let tree = txn.reader.project(&TreeSource, &self.tree).await?;
+        let Some((path, header)) = tree.path(self.top).zip(tree.get(self.top)) else { return Ok(Vec::new()) };
+        let below = tree.below(Some(self.top), path.leaves());
+        let mut deleted = Vec::new();
+        for (path, header) in std::iter::once((path, header)).chain(below) {
+            unlink(txn, &tree, &path, header);
+            deleted.push(header.clone());
+        }
+        Ok(deleted)
     }
 }
 
@@ -100,7 +145,7 @@ impl Change for EmptyStep {
         let key = layout::deleted_mailbox(self.mailbox);
         let Some(DeletedMailbox { header, path }) = txn.get(key.clone()).await? else { return Ok(Emptied::Wholly) };
         let entries = txn.reader.project(&header, &self.entries).await?;
-        let leaving: Vec<&Entry> = entries.iter().take(REMOVALS_PER_COMMIT).collect();
+        let leaving: Vec<&Entry> = entries.iter().take(txn.settings().bounds.entries_per_commit).collect();
         let mut edit = MailboxEdit::of(txn, header);
         trash::remove(txn, &mut edit, &path, &leaving).await?;
         let header = edit.finish_entries(txn);
@@ -108,7 +153,16 @@ impl Change for EmptyStep {
             txn.put(key, &DeletedMailbox { header, path });
             return Ok(Emptied::Partly);
         }
+        forget_expunges(txn, &header);
+        // Anything still counted belongs to entries that were lost.
+        txn.head.used.bytes = txn.head.used.bytes.saturating_sub(header.bytes);
+        txn.head.used.messages = txn.head.used.messages.saturating_sub(header.messages.into());
         txn.remove(key);
         Ok(Emptied::Wholly)
     }
+}
+
+pub(super) fn forget_expunges(txn: &mut Transaction, mailbox: &Mailbox) {
+    (0..mailbox.expunge_batches.min(EXPUNGE_SLOTS))
+        .for_each(|batch| txn.remove(layout::expunge_slot(mailbox.id, batch)));
 }

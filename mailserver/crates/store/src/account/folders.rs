@@ -3,7 +3,7 @@
 use crate::error::Attempt;
 use crate::journal::{Change, Event, Head, Held, Transaction};
 use crate::mailbox::TreeSource;
-use crate::{Account, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, ModSeq, Settings, Uid, UidValidity, layout};
+use crate::{Account, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, ModSeq, Settings, SpecialUse, Uid, layout};
 
 /// Each takes up to four keys of the registry, which must stay well below 200,000.
 const MAX_MAILBOXES: u32 = 20_000;
@@ -11,14 +11,14 @@ const MAX_MAILBOXES: u32 = 20_000;
 impl Account {
     /// Creates missing parents too.
     pub async fn create_mailbox(&self, path: &MailboxPath) -> Result<MailboxId, Error> {
-        self.journal.commit(Create { path: path.clone(), tree: Held::default() }).await
+        self.commit(Create { path: path.clone(), tree: Held::default() }).await
     }
 
     /// Takes along all that lies below, and creates missing parents. Renaming the inbox moves its
     /// messages to a new mailbox instead, and leaves its children (RFC 3501, 6.3.5).
     pub async fn rename_mailbox(&self, from: &MailboxPath, to: &MailboxPath) -> Result<(), Error> {
         if !from.is_inbox() {
-            return self.journal.commit(Rename { from: from.clone(), to: to.clone(), tree: Held::default() }).await;
+            return self.commit(Rename { from: from.clone(), to: to.clone(), tree: Held::default() }).await;
         }
         let target = self.create_mailbox(to).await?;
         let inbox = self.open(MailboxId::INBOX);
@@ -28,7 +28,7 @@ impl Account {
 
     /// The mailbox need not exist, and repeating this changes nothing.
     pub async fn set_subscribed(&self, path: &MailboxPath, subscribed: bool) -> Result<(), Error> {
-        self.journal.commit(Subscribe { path: path.clone(), subscribed }).await
+        self.commit(Subscribe { path: path.clone(), subscribed }).await
     }
 }
 
@@ -37,16 +37,13 @@ pub(super) fn new_mailbox(head: &mut Head, settings: &Settings, modseq: ModSeq, 
     if head.mailboxes >= MAX_MAILBOXES {
         return Err(Error::Limit(format!("an account can have at most {MAX_MAILBOXES} mailboxes")));
     }
-    // The clock keeps it apart from those of an earlier server, and the counter from our own.
-    let next = head.last_uid_validity.0.checked_add(1);
-    let next = next.ok_or_else(|| Error::Limit("the account has used up its UIDVALIDITY values".into()))?;
-    head.last_uid_validity = UidValidity(next.max(i32::try_from(now).unwrap_or(0).max(0).cast_unsigned()));
+    let uid_validity = head.next_uid_validity(now)?;
     head.last_mailbox += 1;
     head.mailboxes += 1;
     Ok(Mailbox {
         id: MailboxId(head.last_mailbox),
         selectable: true,
-        uid_validity: head.last_uid_validity,
+        uid_validity,
         uid_next: Uid(1),
         highest_modseq: modseq,
         shard_size: settings.mailbox_shard_size.get(),
@@ -59,12 +56,13 @@ pub(super) fn add(
     txn: &mut Transaction,
     parent: Option<MailboxId>,
     leaf: &str,
-    selectable: bool,
+    adjust: impl FnOnce(&mut Mailbox),
 ) -> Attempt<MailboxId> {
     let (modseq, now) = (txn.modseq(), txn.now());
-    let mailbox = new_mailbox(&mut txn.head, &txn.reader.journal.context.settings, modseq, now)?;
+    let mut mailbox = new_mailbox(&mut txn.head, &txn.reader.journal.context.settings, modseq, now)?;
+    adjust(&mut mailbox);
     txn.put(layout::name(parent, leaf), &mailbox.id);
-    txn.put(layout::header(mailbox.id), &Mailbox { selectable, ..mailbox.clone() });
+    txn.put(layout::header(mailbox.id), &mailbox);
     Ok(mailbox.id)
 }
 
@@ -75,9 +73,32 @@ pub(super) fn parent_of(tree: &MailboxTree, path: &MailboxPath) -> Option<Mailbo
 fn ensure_parent(txn: &mut Transaction, tree: &MailboxTree, path: &MailboxPath) -> Attempt<Option<MailboxId>> {
     let mut parent = None;
     for leaf in path.parent().iter().flat_map(MailboxPath::leaves) {
-        parent = Some(tree.child(parent, leaf).map_or_else(|| add(txn, parent, leaf, true), Ok)?);
+        parent = Some(tree.child(parent, leaf).map_or_else(|| add(txn, parent, leaf, |_| ()), Ok)?);
     }
     Ok(parent)
+}
+
+/// Makes a name that cannot hold messages yet into one that can. It gets the special use unless
+/// another mailbox has that.
+pub(crate) fn ensure_mailbox(
+    txn: &mut Transaction,
+    tree: &MailboxTree,
+    path: &MailboxPath,
+    special_use: Option<SpecialUse>,
+) -> Attempt<MailboxId> {
+    let is_free = |wanted: &SpecialUse| tree.iter().all(|(_, other)| other.special_use() != Some(*wanted));
+    let role = special_use.filter(is_free).map_or(0, i32::from);
+    match tree.find(path) {
+        // It has never held a message, and its UIDVALIDITY has never been shown.
+        Some(name_only) => {
+            txn.put(layout::header(name_only.id), &Mailbox { selectable: true, role, ..name_only.clone() });
+            Ok(name_only.id)
+        }
+        None => {
+            let parent = ensure_parent(txn, tree, path)?;
+            add(txn, parent, path.leaf(), |new| new.role = role)
+        }
+    }
 }
 
 struct Create {
@@ -91,18 +112,10 @@ impl Change for Create {
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<MailboxId> {
         let tree = txn.reader.project(&TreeSource, &self.tree).await?;
-        match tree.find(&self.path) {
-            Some(existing) if existing.selectable => Err(Error::MailboxExists.into()),
-            // It has never held a message, and its UIDVALIDITY has never been shown.
-            Some(name_only) => {
-                txn.put(layout::header(name_only.id), &Mailbox { selectable: true, ..name_only.clone() });
-                Ok(name_only.id)
-            }
-            None => {
-                let parent = ensure_parent(txn, &tree, &self.path)?;
-                add(txn, parent, self.path.leaf(), true)
-            }
+        if tree.find(&self.path).is_some_and(|existing| existing.selectable) {
+            return Err(Error::MailboxExists.into());
         }
+        ensure_mailbox(txn, &tree, &self.path, None)
     }
 }
 

@@ -26,12 +26,15 @@ pub(crate) struct MessageRecord {
     pub blob: BlobRef,
     #[prost(message, repeated, tag = "2")]
     pub links: Vec<Link>,
-    #[prost(uint32, tag = "3")]
-    pub in_trash: u32,
+    /// The numbers of its records in the trash.
+    #[prost(uint64, repeated, tag = "3")]
+    pub trash: Vec<u64>,
+    #[prost(message, required, tag = "4")]
+    pub thread: ThreadId,
 }
 
 /// The records of some entries' messages, each once, to be changed and written back.
-pub(super) struct MessageRecords(BTreeMap<MessageNumber, MessageRecord>);
+pub(crate) struct MessageRecords(BTreeMap<MessageNumber, MessageRecord>);
 
 impl MessageRecords {
     pub async fn read(txn: &mut Transaction, entries: &[&Entry]) -> Attempt<Self> {
@@ -62,7 +65,11 @@ impl Account {
     /// Like [`Self::descriptions`]. A body reads its chunks only when it is asked for them.
     pub async fn bodies(&self, messages: &[MessageNumber]) -> Result<Vec<Option<Body>>, Error> {
         let records = self.by_number::<MessageRecord>(messages, layout::message).await?;
-        Ok(records.into_iter().map(|record| Some(Body::new(&self.journal, record?.blob))).collect())
+        Ok(messages
+            .iter()
+            .zip(records)
+            .map(|(number, record)| Some(Body::new(&self.journal, *number, record?.blob)))
+            .collect())
     }
 
     /// Oldest first, with those in the trash.

@@ -3,42 +3,49 @@
 mod append;
 mod create;
 mod delete;
+mod expunge;
 mod folders;
+mod inspect;
+mod lock;
 mod messages;
 mod open;
+mod purge;
 mod quota;
 mod recent;
 mod reserve;
 mod transfer;
-mod trash;
 mod update;
 
 use std::sync::Arc;
 
 pub use append::{Appended, NewMessage};
 pub(crate) use create::create;
-pub(crate) use messages::{Link, MessageRecord};
+pub(crate) use delete::DeletedMailbox;
+pub(crate) use folders::ensure_mailbox;
+pub use inspect::Overview;
+pub(crate) use messages::{Link, MessageRecord, MessageRecords};
 pub use open::OpenMailbox;
 pub use quota::{Quota, Usage};
 pub(crate) use reserve::Reservations;
 pub use transfer::Copied;
-pub use trash::Removed;
 pub use update::Updated;
 
-use crate::journal::{Held, Journal, Reader};
+use crate::journal::{Access, Change, Held, Journal, Reader};
+use crate::layout::Key;
 use crate::mailbox::TreeSource;
-use crate::{AccountName, Error, MailboxId, MailboxTree, Watcher};
+use crate::{AccountName, Bounds, Error, MailboxId, MailboxTree, Watcher};
 
 /// A handle on one account. Cheap to make and to clone.
 #[derive(Clone)]
 pub struct Account {
     pub(crate) journal: Arc<Journal>,
-    quota: Quota,
+    pub(crate) quota: Quota,
+    pub(crate) access: Access,
 }
 
 impl Account {
     pub(crate) fn new(journal: Arc<Journal>, quota: Quota) -> Self {
-        Self { journal, quota }
+        Self { journal, quota, access: Access::User }
     }
 
     pub fn name(&self) -> &AccountName {
@@ -47,11 +54,11 @@ impl Account {
 
     /// All names, headers and subscriptions as they are now. One operation when cached.
     pub async fn mailboxes(&self) -> Result<MailboxTree, Error> {
-        tree_of(self.journal.refresh(&[]).await?).await
+        tree_of(self.refresh(&[]).await?).await
     }
 
     pub async fn usage(&self) -> Result<Usage, Error> {
-        Ok(self.journal.refresh(&[]).await?.snapshot.head.used)
+        Ok(self.refresh(&[]).await?.snapshot.head.used)
     }
 
     /// Costs nothing until it is used. Keep it while the mailbox is selected, as it keeps the
@@ -62,6 +69,21 @@ impl Account {
 
     pub fn watch(&self) -> Watcher {
         self.journal.watch()
+    }
+
+    /// Fails with `Locked` if this handle is kept out.
+    async fn refresh(&self, also: &[Key]) -> Result<Reader, Error> {
+        let reader = self.journal.refresh(also).await?;
+        reader.snapshot.head.admit(&self.access, self.journal.context.now())?;
+        Ok(reader)
+    }
+
+    pub(crate) async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome, Error> {
+        self.journal.commit(self.access.clone(), change).await
+    }
+
+    pub(crate) fn bounds(&self) -> Bounds {
+        self.journal.bounds()
     }
 }
 

@@ -51,7 +51,7 @@ impl OpenMailbox {
     }
 
     pub(super) async fn refresh(&self) -> Result<Reader, Error> {
-        self.account.journal.refresh(&[layout::header(self.id)]).await
+        self.account.refresh(&[layout::header(self.id)]).await
     }
 
     pub(crate) async fn view_of(&self, reader: &mut Reader) -> Attempt<MailboxView> {

@@ -1,9 +1,13 @@
-use crate::Error;
+use crate::error::Attempt;
+use crate::journal::{Change, Event, Transaction};
+use crate::{Account, Error};
 
 /// Limits on an account; `None` is no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
 pub struct Quota {
+    #[prost(uint64, optional, tag = "1")]
     pub bytes: Option<u64>,
+    #[prost(uint64, optional, tag = "2")]
     pub messages: Option<u64>,
 }
 
@@ -21,6 +25,10 @@ impl Usage {
     pub(crate) fn plus(self, sizes: impl IntoIterator<Item = u64>) -> Self {
         sizes.into_iter().fold(self, |sum, size| Self { bytes: sum.bytes + size, messages: sum.messages + 1 })
     }
+
+    pub(crate) fn minus(self, size: u64) -> Self {
+        Self { bytes: self.bytes.saturating_sub(size), messages: self.messages.saturating_sub(1) }
+    }
 }
 
 impl Quota {
@@ -31,5 +39,26 @@ impl Quota {
         } else {
             Ok(())
         }
+    }
+}
+
+impl Account {
+    /// Stores a quota that counts in place of the one that comes with the user; `None` removes it.
+    pub async fn set_quota(&self, quota: Option<Quota>) -> Result<(), Error> {
+        self.commit(SetQuota(quota)).await
+    }
+}
+
+struct SetQuota(Option<Quota>);
+
+impl Change for SetQuota {
+    type Outcome = ();
+    const EVENT: Event = Event::Quota;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
+        if std::mem::replace(&mut txn.head.quota, self.0) != self.0 {
+            txn.keep_head();
+        }
+        Ok(())
     }
 }

@@ -9,10 +9,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::blob::{self, Intent};
-use crate::journal::{Journal, Prefetched, Reader};
+use crate::journal::{Journal, Prefetched, Reader, Snapshot};
 use crate::layout::{self, Key};
 use crate::queue::{Queue, worker_gone};
-use crate::{Error, MailboxId, Usage};
+use crate::{Error, MailboxId};
 
 const MAX_APPENDS_PER_WRITE: usize = 64;
 
@@ -29,7 +29,7 @@ pub(crate) struct Request {
 #[derive(Clone)]
 pub(super) struct Reserved {
     /// Perhaps a moment old.
-    pub used: Usage,
+    pub snapshot: Arc<Snapshot>,
     /// Reads what the commit will need, when it is awaited.
     pub lookup: Shared<BoxFuture<'static, Prefetched>>,
 }
@@ -91,11 +91,11 @@ fn look_up(mut reader: Reader, batch: &[Request]) -> Reserved {
     let head = &reader.snapshot.head;
     let keys: Vec<Key> =
         batch.iter().flat_map(|request| &request.thread_names).map(|name| head.threads.key(name)).collect();
-    let used = head.used;
+    let snapshot = Arc::clone(&reader.snapshot);
     let lookup = async move {
         // What cannot be read now, the commit reads, and reports if it fails too.
         drop(reader.prefetch(&keys).await);
         reader.fetched
     };
-    Reserved { used, lookup: lookup.boxed().shared() }
+    Reserved { snapshot, lookup: lookup.boxed().shared() }
 }

@@ -9,7 +9,6 @@ use crate::mailbox::MailboxEdit;
 use crate::{Entry, Error, MailboxId, OpenMailbox, Uid, UidValidity};
 
 const MAX_COPIES_AT_ONCE: usize = 250_000;
-const MOVES_PER_COMMIT: usize = 1024;
 /// Keeps a message's record small.
 const MAX_LINKS: usize = 4096;
 
@@ -28,16 +27,15 @@ impl OpenMailbox {
         if uids.len() > MAX_COPIES_AT_ONCE {
             return Err(Error::Limit(format!("at most {MAX_COPIES_AT_ONCE} messages can be copied at once")));
         }
-        self.account.journal.commit(CopyAll { source: self.clone(), uids, target }).await
+        self.account.commit(CopyAll { source: self.clone(), uids, target }).await
     }
 
     /// Moves those that still exist, whatever the quota. Each is always in exactly one of the two
     /// mailboxes, but after an error the first of them may have moved (RFC 6851, 3.3).
     pub async fn move_to(&self, uids: &[Uid], target: MailboxId) -> Result<Copied, Error> {
         let uids = ascending(uids);
-        let mut steps = uids.chunks(MOVES_PER_COMMIT);
-        let step =
-            |uids: &[Uid]| self.account.journal.commit(MoveSome { source: self.clone(), uids: uids.to_vec(), target });
+        let mut steps = uids.chunks(2 * self.account.bounds().entries_per_commit);
+        let step = |uids: &[Uid]| self.account.commit(MoveSome { source: self.clone(), uids: uids.to_vec(), target });
         let mut moved = step(steps.next().unwrap_or_default()).await?;
         for uids in steps {
             moved.uids.extend(step(uids).await?.uids);
@@ -83,7 +81,7 @@ impl Change for CopyAll {
         let entries: Vec<&Entry> =
             self.uids.iter().map(|uid| present.get(*uid)).collect::<Option<_>>().ok_or(Error::Expunged)?;
         if !entries.is_empty() {
-            self.source.account.quota.check(txn.head.used.plus(entries.iter().map(|entry| entry.size())))?;
+            txn.head.check_quota(self.source.account.quota, entries.iter().map(|entry| entry.size()))?;
         }
         let records = MessageRecords::read(txn, &entries).await?;
         link(txn, self.target, &entries, records).await

@@ -5,8 +5,6 @@ use crate::error::Attempt;
 use crate::journal::{Change, Event, Transaction};
 use crate::{Entry, Error, FlagUpdate, ModSeq, OpenMailbox, Uid};
 
-const UPDATES_PER_COMMIT: usize = 4096;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Updated {
     /// As the update left it.
@@ -20,9 +18,9 @@ impl OpenMailbox {
     /// after an error the first of them may have been updated.
     pub async fn update_flags(&self, uids: &[Uid], update: &FlagUpdate) -> Result<Vec<Updated>, Error> {
         let mut updated = Vec::new();
-        for uids in ascending(uids).chunks(UPDATES_PER_COMMIT) {
+        for uids in ascending(uids).chunks(8 * self.account.bounds().entries_per_commit) {
             let change = UpdateFlags { mailbox: self.clone(), uids: uids.to_vec(), update: update.clone() };
-            updated.extend(self.account.journal.commit(change).await?);
+            updated.extend(self.account.commit(change).await?);
         }
         Ok(updated)
     }

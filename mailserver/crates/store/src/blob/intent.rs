@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use objects::{Comparison, WriteOp, WriteStep};
 
-use crate::blob::Written;
+use crate::blob::{BlobRef, Written};
 use crate::context::Context;
 use crate::ids::Guid;
 use crate::journal::Journal;
-use crate::{Error, format, layout};
+use crate::{Error, format, layout, tombstones};
+
+const REMOVALS_AT_ONCE: usize = 16;
 
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub(crate) struct Intent {
@@ -19,10 +21,10 @@ pub(crate) struct Intent {
     pub chunks: u32,
     /// By the writer's clock.
     #[prost(sint64, tag = "3")]
-    started: i64,
+    pub started: i64,
     /// No commit can name the blob any more.
     #[prost(bool, tag = "4")]
-    condemned: bool,
+    pub condemned: bool,
 }
 
 impl Intent {
@@ -51,7 +53,10 @@ pub(crate) async fn announce(journal: &Journal, intents: &[Intent]) -> Result<()
 /// In the background, removes intents for which no chunk was or will be written.
 pub(crate) fn withdraw(journal: &Arc<Journal>, intents: Vec<Intent>) {
     if !intents.is_empty() {
-        in_background(journal, |journal| async move { remove(&journal, &intents).await });
+        in_background(
+            journal,
+            |journal| async move { remove(&journal, intents.iter().map(Intent::key).collect()).await },
+        );
     }
 }
 
@@ -61,28 +66,53 @@ pub(crate) fn give_up(journal: &Arc<Journal>, written: Written) {
     destroy(journal, written.intent, None);
 }
 
-/// The write of the chunk `in_flight` may still land, so an empty object is left in its way.
+/// The write of the chunk `in_flight` may still land, so a tombstone is left in its way.
 pub(super) fn destroy(journal: &Arc<Journal>, intent: Intent, in_flight: Option<usize>) {
     in_background(journal, move |journal| async move {
-        let objects = &journal.context.objects;
-        let condemned = format::encode(&Intent { condemned: true, ..intent });
-        match objects
-            .write(&journal.registry(), intent.guard(WriteOp::default()).set_key(intent.key(), condemned))
-            .await
-        {
-            Err(objects::Error::GuardFailed { .. }) => return Ok(()),
-            result => result?,
-        };
-        if let Some(index) = in_flight {
-            let tombstone = WriteOp::default().create().write_full(Bytes::new());
-            objects.write(&journal.data_object(layout::chunk(intent.guid, index)), tombstone).await?;
+        if condemn(&journal, &intent).await? {
+            if let Some(index) = in_flight {
+                tombstones::bury_chunk(&journal, layout::chunk(intent.guid, index)).await?;
+            }
+            remove_chunks(&journal, intent.guid, in_flight.unwrap_or(intent.chunks as usize)).await?;
+            remove(&journal, vec![intent.key()]).await?;
         }
-        remove_chunks(&journal, intent.guid, in_flight.unwrap_or(intent.chunks as usize)).await?;
-        remove(&journal, &[intent]).await
+        Ok(())
     });
 }
 
-pub(crate) async fn remove_chunks(journal: &Journal, blob: Guid, count: usize) -> Result<(), Error> {
+/// Gives up the blob of another process, which may yet write any of its chunks. False if that
+/// process has committed or given up meanwhile.
+pub(crate) async fn settle(journal: &Journal, intent: &Intent) -> Result<bool, Error> {
+    if !intent.condemned && !condemn(journal, intent).await? {
+        return Ok(false);
+    }
+    for index in 0..intent.chunks as usize {
+        tombstones::bury_chunk(journal, layout::chunk(intent.guid, index)).await?;
+    }
+    remove(journal, vec![intent.key()]).await.map(|()| true)
+}
+
+/// Deletes blobs that nothing but their intents `r:` names, and then those.
+pub(crate) async fn release(journal: &Journal, blobs: &[BlobRef]) -> Result<(), Error> {
+    if blobs.is_empty() {
+        return Ok(());
+    }
+    let removals: Vec<_> = blobs.iter().map(|blob| remove_chunks(journal, blob.guid, blob.chunk_count())).collect();
+    stream::iter(removals).buffered(REMOVALS_AT_ONCE).try_collect::<()>().await?;
+    remove(journal, blobs.iter().map(|blob| layout::release(blob.guid).name).collect()).await
+}
+
+async fn condemn(journal: &Journal, intent: &Intent) -> Result<bool, Error> {
+    let op =
+        intent.guard(WriteOp::default()).set_key(intent.key(), format::encode(&Intent { condemned: true, ..*intent }));
+    match journal.context.objects.write(&journal.registry(), op).await {
+        Ok(_) => Ok(true),
+        Err(objects::Error::GuardFailed { .. }) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn remove_chunks(journal: &Journal, blob: Guid, count: usize) -> Result<(), Error> {
     for index in 0..count {
         let object = journal.data_object(layout::chunk(blob, index));
         match journal.context.objects.write(&object, WriteOp::default().then(WriteStep::Remove)).await {
@@ -93,8 +123,8 @@ pub(crate) async fn remove_chunks(journal: &Journal, blob: Guid, count: usize) -
     Ok(())
 }
 
-async fn remove(journal: &Journal, intents: &[Intent]) -> Result<(), Error> {
-    let op = WriteOp::default().then(WriteStep::AssertExists).remove_keys(intents.iter().map(Intent::key).collect());
+async fn remove(journal: &Journal, keys: Vec<String>) -> Result<(), Error> {
+    let op = WriteOp::default().then(WriteStep::AssertExists).remove_keys(keys);
     Ok(journal.context.objects.write(&journal.registry(), op).await.map(drop)?)
 }
 

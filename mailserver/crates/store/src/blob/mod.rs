@@ -11,5 +11,5 @@ mod write;
 
 pub use body::Body;
 pub(crate) use chunk::BlobRef;
-pub(crate) use intent::{Intent, announce, give_up, remove_chunks, withdraw};
+pub(crate) use intent::{Intent, announce, give_up, release, settle, withdraw};
 pub(crate) use write::{Written, write};

@@ -12,9 +12,8 @@ use crate::journal::send::with_finals;
 use crate::journal::{Journal, Position, Record, Snapshot};
 use crate::layout::{self, APPLIED, LOG, REGISTRY, STAMP};
 use crate::mailbox::{Pack, set_in_pack};
-use crate::{Entry, Error, Uid, format};
+use crate::{Bounds, Entry, Error, Uid, blob, format};
 
-const DUE_AT_RECORDS: usize = 32;
 const DUE_AT_BYTES: u64 = 256 << 10;
 const OBJECTS_AT_ONCE: usize = 8;
 const MAX_MERGE_ATTEMPTS: usize = 8;
@@ -28,7 +27,7 @@ struct Plan<'a> {
     trim: Option<WriteStep>,
 }
 
-fn plan(records: &[Arc<Record>]) -> BTreeMap<String, Plan<'_>> {
+fn plan(records: &[Arc<Record>], bounds: Bounds) -> BTreeMap<String, Plan<'_>> {
     let mut plans: BTreeMap<String, Plan<'_>> = BTreeMap::new();
     for record in records {
         for put in record.puts.iter().filter(|put| put.key.object != REGISTRY) {
@@ -44,7 +43,9 @@ fn plan(records: &[Arc<Record>]) -> BTreeMap<String, Plan<'_>> {
     if let (Some(first), Some(last)) = (records.first(), records.last()) {
         let log = plans.entry(LOG.into()).or_default();
         let kept = records.iter().filter(|record| record.seq > last.trim_through);
-        log.keys.extend(kept.map(|record| (layout::log_entry(record.seq), Some(format::encode(&record.for_log())))));
+        log.keys.extend(kept.map(|record| {
+            (layout::log_entry(record.seq), Some(format::encode(&record.for_log(bounds.inline_record_bytes))))
+        }));
         log.trim = (first.trim_after < last.trim_through).then(|| WriteStep::RemoveKeyRange {
             start: layout::log_entry(first.trim_after.next()),
             end: layout::log_entry(last.trim_through.next()),
@@ -53,13 +54,16 @@ fn plan(records: &[Arc<Record>]) -> BTreeMap<String, Plan<'_>> {
     plans
 }
 
-fn is_due(snapshot: &Snapshot) -> bool {
-    snapshot.tail().len() >= DUE_AT_RECORDS || snapshot.tail_bytes() >= DUE_AT_BYTES
+fn is_due(snapshot: &Snapshot, bounds: Bounds) -> bool {
+    let tail = snapshot.tail();
+    tail.len() >= bounds.checkpoint_records
+        || snapshot.tail_bytes() >= DUE_AT_BYTES
+        || tail.iter().any(|record| record.spill.is_some())
 }
 
 impl Journal {
     pub(super) fn checkpoint_if_due(self: &Arc<Self>, snapshot: Arc<Snapshot>) {
-        if is_due(&snapshot)
+        if is_due(&snapshot, self.bounds())
             && let Ok(running) = Arc::clone(&self.checkpointing).try_lock_owned()
         {
             let journal = Arc::clone(self);
@@ -69,15 +73,31 @@ impl Journal {
                 while let Some(snapshot) = next.take()
                     && journal.checkpoint(&snapshot).await.is_ok()
                 {
-                    next = journal.cached().filter(|now| now.applied > snapshot.applied && is_due(now));
+                    next =
+                        journal.cached().filter(|now| now.applied > snapshot.applied && is_due(now, journal.bounds()));
                 }
                 drop(running);
             });
         }
     }
 
+    /// Returns once all that has been committed so far is in the other objects.
+    pub async fn flush(self: &Arc<Self>) -> Result<(), Error> {
+        let mut snapshot = self.refresh(&[]).await?.snapshot;
+        let target = snapshot.seq();
+        // Each round raises `applied`, and it is at most one ring behind.
+        for _ in 0..=self.bounds().journal_slots {
+            if snapshot.applied >= target {
+                return Ok(());
+            }
+            self.checkpoint_now(snapshot).await?;
+            snapshot = self.reader().await?.snapshot;
+        }
+        Err(Error::Unavailable("checkpoints make no progress".into()))
+    }
+
     /// Returns once this snapshot's journal is shorter, by this checkpoint or by another.
-    pub async fn checkpoint_now(self: &Arc<Self>, snapshot: Arc<Snapshot>) -> Result<(), Error> {
+    pub(super) async fn checkpoint_now(self: &Arc<Self>, snapshot: Arc<Snapshot>) -> Result<(), Error> {
         let _running = self.checkpointing.lock().await;
         if self.cached().is_some_and(|now| now.applied > snapshot.applied) {
             return Ok(());
@@ -96,17 +116,17 @@ impl Journal {
 
     async fn write_tail(self: &Arc<Self>, snapshot: &Snapshot) -> Result<(), Error> {
         let (records, target) = (snapshot.tail(), snapshot.position);
-        let plans = plan(records);
+        let plans = plan(records, self.bounds());
         let writes: Vec<_> = plans.iter().map(|(object, plan)| self.write_object(object, plan, target)).collect();
         stream::iter(writes).buffer_unordered(OBJECTS_AT_ONCE).try_collect::<()>().await?;
 
         // Only equality is safe here: once `applied` has risen, newer records may be in these slots.
-        let spills: Vec<_> = records.iter().filter_map(|record| record.spill.as_ref()).collect();
+        let spills: Vec<_> = records.iter().filter_map(|record| record.spill.clone()).collect();
         let op = WriteOp::default()
             .compare_key(APPLIED, Comparison::Equal, target.at(snapshot.applied).encode())
             .set_key(APPLIED, target.encode())
-            .set_keys(spills.iter().map(|spill| (layout::release(spill.guid), format::encode(*spill))).collect())
-            .remove_keys(records.iter().map(|record| layout::journal_slot(record.seq)).collect());
+            .set_keys(spills.iter().map(|spill| (layout::release(spill.guid).name, format::encode(spill))).collect())
+            .remove_keys(records.iter().map(|record| self.slot(record.seq)).collect());
         match self.context.objects.write(&self.registry(), op).await {
             Err(objects::Error::GuardFailed { .. }) => {
                 self.context.metrics.lost_write("checkpoint", "registry");
@@ -114,11 +134,8 @@ impl Journal {
             }
             result => result?,
         };
-        self.install(snapshot.clone().applied_to(target.seq));
-        for spill in spills {
-            self.release_spill(spill).await?;
-        }
-        Ok(())
+        self.install(snapshot.clone().applied_to(target.seq, self.bounds()));
+        blob::release(self, &spills).await
     }
 
     async fn write_object(&self, object: &str, plan: &Plan<'_>, target: Position) -> Result<(), Error> {

@@ -10,8 +10,8 @@ use tokio::time::Instant;
 use crate::blob::Intent;
 use crate::error::{Attempt, Interrupted};
 use crate::journal::send::Sent;
-use crate::journal::{Event, Journal, Prefetched, Transaction};
-use crate::layout::{self, JOURNAL_SLOTS};
+use crate::journal::{Access, Event, Journal, Prefetched, Transaction};
+use crate::layout;
 use crate::queue::worker_gone;
 use crate::{Error, MailboxId};
 
@@ -46,6 +46,7 @@ trait Waiting: Send + Sync {
 }
 
 struct Caller<C: Change> {
+    access: Access,
     change: C,
     outcome: Option<C::Outcome>,
     reply: oneshot::Sender<Result<C::Outcome, Error>>,
@@ -54,6 +55,7 @@ struct Caller<C: Change> {
 #[async_trait]
 impl<C: Change> Waiting for Caller<C> {
     async fn decide(&mut self, txn: &mut Transaction) -> Attempt<()> {
+        txn.head.admit(&self.access, txn.now())?;
         for fetched in self.change.prefetched() {
             if !txn.reader.fetched.iter().any(|known| Arc::ptr_eq(known, &fetched)) {
                 txn.reader.fetched.push(fetched);
@@ -89,9 +91,9 @@ enum Round {
 
 impl Journal {
     /// Goes on even if the future is dropped.
-    pub async fn commit<C: Change>(self: &Arc<Self>, change: C) -> Result<C::Outcome, Error> {
+    pub async fn commit<C: Change>(self: &Arc<Self>, access: Access, change: C) -> Result<C::Outcome, Error> {
         let (reply, answer) = oneshot::channel();
-        let caller = Box::new(Caller { change, outcome: None, reply });
+        let caller = Box::new(Caller { access, change, outcome: None, reply });
         let start_worker = || drop(self.context.tasks.spawn(Arc::clone(self).commit_all()));
         self.commits.push(Request { caller, deadline: self.context.deadline() }, start_worker)?;
         answer.await.map_err(worker_gone)?
@@ -130,7 +132,7 @@ impl Journal {
     async fn round(self: &Arc<Self>, batch: &mut Vec<Request>, refresh: bool) -> Result<Round, Error> {
         let reader =
             if refresh { self.refresh(&[layout::header(MailboxId::INBOX)]).await? } else { self.reader().await? };
-        let free_slots = (JOURNAL_SLOTS as usize).saturating_sub(reader.snapshot.tail().len());
+        let free_slots = (self.bounds().journal_slots as usize).saturating_sub(reader.snapshot.tail().len());
         if free_slots == 0 || reader.snapshot.tail_bytes() >= MAX_JOURNAL_BYTES {
             self.checkpoint_now(reader.snapshot).await?;
             return Ok(Round::Outdated);

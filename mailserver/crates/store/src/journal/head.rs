@@ -1,15 +1,19 @@
+use std::sync::Arc;
+
 use crate::ids::Seq;
 use crate::journal::log::LogBounds;
 use crate::threads::ThreadObjects;
-use crate::{ModSeq, UidValidity, Usage};
+use crate::{Error, ModSeq, Quota, UidValidity, Usage, layout};
 
-/// An account's counters, rewritten by every commit.
+const PURGES_REMEMBERED: usize = 4;
+
+/// An account's counters and settings, rewritten by every commit.
 #[derive(Clone, prost::Message)]
 pub(crate) struct Head {
     /// What counts against the quota.
     #[prost(message, required, tag = "1")]
     pub used: Usage,
-    /// What has been removed and is kept in the trash.
+    /// The records in the trash.
     #[prost(message, required, tag = "2")]
     pub held: Usage,
     #[prost(uint64, tag = "3")]
@@ -31,10 +35,82 @@ pub(crate) struct Head {
     pub log: LogBounds,
     #[prost(message, required, tag = "11")]
     pub threads: ThreadObjects,
+    /// The trash has no record up to this number.
+    #[prost(uint64, tag = "12")]
+    pub trash_floor: u64,
+    #[prost(message, optional, tag = "13")]
+    pub lock: Option<AccountLock>,
+    #[prost(message, optional, tag = "14")]
+    pub quota: Option<Quota>,
+    /// The tokens of the latest purges, so that a stalled process cannot repeat one.
+    #[prost(string, repeated, tag = "15")]
+    pub purges: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct AccountLock {
+    #[prost(string, tag = "1")]
+    pub owner: String,
+    #[prost(string, tag = "2")]
+    pub reason: String,
+    /// Seconds since 1970.
+    #[prost(sint64, tag = "3")]
+    pub until: i64,
+    /// Then it ends with the purge, and not at `until`.
+    #[prost(bool, tag = "4")]
+    pub purging: bool,
+}
+
+/// On whose behalf an account is used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Kept out by a lock.
+    User,
+    /// Admitted only while the lock is this owner's.
+    Holder(Arc<str>),
+    /// Changes nothing that a lock's holder relies on.
+    Housekeeping,
 }
 
 impl Head {
     pub fn modseq(&self, seq: Seq) -> ModSeq {
         ModSeq(seq.0 + self.modseq_offset)
+    }
+
+    pub fn live_lock(&self, now: i64) -> Option<&AccountLock> {
+        self.lock.as_ref().filter(|lock| lock.purging || now < lock.until)
+    }
+
+    pub fn admit(&self, access: &Access, now: i64) -> Result<(), Error> {
+        let admitted = match access {
+            Access::User => self.live_lock(now).is_none(),
+            Access::Holder(owner) => self.lock.as_ref().is_some_and(|lock| *lock.owner == **owner),
+            Access::Housekeeping => true,
+        };
+        if admitted { Ok(()) } else { Err(Error::Locked) }
+    }
+
+    /// `otherwise` is the quota that came with the user.
+    pub fn check_quota(&self, otherwise: Quota, adding: impl IntoIterator<Item = u64>) -> Result<(), Error> {
+        self.quota.unwrap_or(otherwise).check(self.used.plus(adding))
+    }
+
+    /// The clock keeps it apart from those of an earlier server, and the counter from our own.
+    pub fn next_uid_validity(&mut self, now: i64) -> Result<UidValidity, Error> {
+        let next = self.last_uid_validity.0.checked_add(1);
+        let next = next.ok_or_else(|| Error::Limit("the account has used up its UIDVALIDITY values".into()))?;
+        self.last_uid_validity = UidValidity(next.max(i32::try_from(now).unwrap_or(0).max(0).cast_unsigned()));
+        Ok(self.last_uid_validity)
+    }
+
+    pub fn remember_purge(&mut self, token: &str) {
+        self.purges.insert(0, token.into());
+        self.purges.truncate(PURGES_REMEMBERED);
+    }
+
+    /// The objects for messages, threads and the trash that have ever been used.
+    pub fn numbered_objects(&self) -> Vec<String> {
+        let messages = layout::message_objects(self.last_message);
+        messages.chain(self.threads.objects()).chain(layout::trash_objects(self.last_trash)).collect()
     }
 }

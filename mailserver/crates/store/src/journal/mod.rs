@@ -25,12 +25,14 @@ mod spill;
 mod transaction;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use objects::{Namespace, ObjectId};
 use parking_lot::Mutex;
 
 pub(crate) use commit::Change;
-pub(crate) use head::Head;
+pub use head::AccountLock;
+pub(crate) use head::{Access, Head};
 pub(crate) use projection::{Held, Source};
 pub(crate) use reader::{Prefetched, Reader};
 pub(crate) use record::{Event, Record};
@@ -42,7 +44,7 @@ use crate::cache::Slot;
 use crate::context::Context;
 use crate::hub::Doorbell;
 use crate::queue::Queue;
-use crate::{AccountName, layout};
+use crate::{AccountName, Bounds, layout};
 
 /// One for each account that this process is using.
 pub(crate) struct Journal {
@@ -50,6 +52,8 @@ pub(crate) struct Journal {
     pub account: AccountName,
     pub doorbell: Doorbell,
     pub reservations: Reservations,
+    /// A task is releasing held mail.
+    pub releasing: AtomicBool,
     namespace: Namespace,
     commits: Queue<commit::Request>,
     checkpointing: Arc<tokio::sync::Mutex<()>>,
@@ -65,6 +69,7 @@ impl Journal {
             account,
             doorbell: Doorbell::default(),
             reservations: Reservations::default(),
+            releasing: AtomicBool::new(false),
             commits: Queue::default(),
             checkpointing: Arc::default(),
             seen: Mutex::default(),
@@ -81,6 +86,14 @@ impl Journal {
 
     pub fn registry(&self) -> ObjectId {
         self.index_object(layout::REGISTRY)
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.context.settings.bounds
+    }
+
+    fn slot(&self, seq: crate::ids::Seq) -> String {
+        layout::journal_slot(seq, self.bounds().journal_slots)
     }
 
     /// While this holds, the cached snapshot is as good as one just read.
@@ -101,8 +114,10 @@ impl Journal {
         let cached = self.context.cache.get::<Snapshot>(&self.account, Slot::Snapshot);
         let newest = match cached.filter(|cached| cached.position.incarnation == offered.position.incarnation) {
             Some(cached) if cached.seq() >= offered.seq() && cached.applied >= offered.applied => return cached,
-            Some(cached) if cached.seq() >= offered.seq() => Snapshot::clone(&cached).applied_to(offered.applied),
-            Some(cached) => offered.applied_to(cached.applied),
+            Some(cached) if cached.seq() >= offered.seq() => {
+                Snapshot::clone(&cached).applied_to(offered.applied, self.bounds())
+            }
+            Some(cached) => offered.applied_to(cached.applied, self.bounds()),
             None => offered,
         };
         if seen.is_none_or(|seen| !newest.position.is_before(seen)) {

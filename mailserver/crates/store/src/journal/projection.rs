@@ -35,17 +35,27 @@ struct Projection<V> {
 }
 
 /// A user's own hold on a projection, which outlasts eviction from the shared cache.
-pub(crate) struct Held<V>(Arc<Mutex<Option<Arc<Projection<V>>>>>);
+pub(crate) struct Held<V> {
+    own: Arc<Mutex<Option<Arc<Projection<V>>>>>,
+    shares: bool,
+}
+
+impl<V> Held<V> {
+    /// Neither takes from the shared cache nor adds to it.
+    pub fn uncached() -> Self {
+        Self { own: Arc::default(), shares: false }
+    }
+}
 
 impl<V> Default for Held<V> {
     fn default() -> Self {
-        Self(Arc::default())
+        Self { own: Arc::default(), shares: true }
     }
 }
 
 impl<V> Clone for Held<V> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self { own: Arc::clone(&self.own), shares: self.shares }
     }
 }
 
@@ -58,15 +68,15 @@ impl Reader {
                 let (value, newest) = source.load(&self.journal).await?;
                 let oldest = self.snapshot.position.at(self.snapshot.applied);
                 let loaded = Arc::new(Projection { value, oldest, newest });
-                *held.0.lock() = Some(Arc::clone(&loaded));
+                *held.own.lock() = Some(Arc::clone(&loaded));
                 if newest > self.snapshot.seq() {
                     return Err(Interrupted::Stale);
                 }
-                self.advance(source, &loaded, self.snapshot.tail())?
+                self.advance(source, held, &loaded, self.snapshot.tail())?
             }
         };
         let mut value = projection.value.clone();
-        *held.0.lock() = Some(projection);
+        *held.own.lock() = Some(projection);
         source.apply(&mut value, &self.pending)?;
         Ok(value)
     }
@@ -79,7 +89,8 @@ impl Reader {
     ) -> Attempt<Option<Arc<Projection<S::Value>>>> {
         let position = self.snapshot.position;
         let shared = self.journal.context.cache.get::<Projection<S::Value>>(&self.journal.account, source.slot());
-        let mut candidates: Vec<_> = [held.0.lock().clone(), shared].into_iter().flatten().collect();
+        let mut candidates: Vec<_> =
+            [held.own.lock().clone(), shared.filter(|_| held.shares)].into_iter().flatten().collect();
         candidates.retain(|candidate| candidate.oldest.incarnation == position.incarnation);
         let too_new = candidates.iter().any(|candidate| candidate.newest > position.seq);
         candidates.retain(|candidate| candidate.newest <= position.seq);
@@ -91,7 +102,7 @@ impl Reader {
             if let Some(records) = self.journal.records_after(&self.snapshot, start.oldest.seq).await?
                 && !records.iter().any(|record| record.abridged)
             {
-                return self.advance(source, &start, &records).map(Some);
+                return self.advance(source, held, &start, &records).map(Some);
             }
         }
         if too_new { Err(Interrupted::Stale) } else { Ok(None) }
@@ -100,6 +111,7 @@ impl Reader {
     fn advance<S: Source>(
         &self,
         source: &S,
+        held: &Held<S::Value>,
         start: &Projection<S::Value>,
         records: &[Arc<Record>],
     ) -> Attempt<Arc<Projection<S::Value>>> {
@@ -110,7 +122,7 @@ impl Reader {
 
         let (cache, account) = (&self.journal.context.cache, &self.journal.account);
         let shared = cache.get::<Projection<S::Value>>(account, source.slot());
-        if shared.is_none_or(|shared| !position.is_before(shared.oldest)) {
+        if held.shares && shared.is_none_or(|shared| !position.is_before(shared.oldest)) {
             cache.put(account, source.slot(), Arc::clone(&projection), bytes);
         }
         Ok(projection)

@@ -6,9 +6,6 @@ use crate::ids::{Guid, Seq};
 use crate::layout::{self, Key, REGISTRY};
 use crate::mailbox::EntryChanges;
 
-/// A larger record is not written into the registry or the log.
-pub(super) const MAX_INLINE_BYTES: u64 = 512 << 10;
-
 /// Why a commit was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 #[repr(i32)]
@@ -23,6 +20,12 @@ pub(crate) enum Event {
     RenameMailbox = 7,
     DeleteMailbox = 8,
     Subscription = 9,
+    Release = 10,
+    Restore = 11,
+    Lock = 12,
+    Purge = 13,
+    Quota = 14,
+    Repair = 15,
 }
 
 /// The final value of one key; none if it is removed.
@@ -88,9 +91,9 @@ impl Record {
 
     /// The log keeps what happened to mailboxes and entries. Descriptions and the like would make
     /// it a second copy of the index.
-    pub(super) fn for_log(&self) -> Self {
+    pub(super) fn for_log(&self, max_bytes: u64) -> Self {
         let puts = self.puts_in(REGISTRY).to_vec();
         let logged = Self { puts, entries: self.entries.clone(), abridged: false, ..self.abridge() };
-        if prost::Message::encoded_len(&logged) as u64 > MAX_INLINE_BYTES { self.abridge() } else { logged }
+        if prost::Message::encoded_len(&logged) as u64 > max_bytes { self.abridge() } else { logged }
     }
 }

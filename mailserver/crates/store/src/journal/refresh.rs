@@ -10,7 +10,7 @@ use crate::error::{Attempt, Interrupted};
 use crate::ids::Seq;
 use crate::journal::reader::Fetched;
 use crate::journal::{Journal, Position, Reader, Record, Snapshot};
-use crate::layout::{self, APPLIED, HEAD, JOURNAL_PREFIX, JOURNAL_SLOTS, Key, REGISTRY, SEQ};
+use crate::layout::{APPLIED, HEAD, JOURNAL_PREFIX, Key, REGISTRY, SEQ};
 use crate::{Error, account, format};
 
 /// Records asked for by key on top of a cached snapshot. Further behind, the whole ring is read.
@@ -43,10 +43,12 @@ impl Journal {
     async fn read_registry(self: &Arc<Self>, known: Option<Arc<Snapshot>>, also: &[Key]) -> Attempt<Reader> {
         let op = ReadOp::default().keys([SEQ, APPLIED, HEAD]).keys(also.iter().map(|key| &key.name));
         let op = match &known {
-            Some(known) => op.keys((1..=RECORDS_AHEAD).map(|ahead| layout::journal_slot(Seq(known.seq().0 + ahead)))),
-            None => {
-                op.range(KeyRange { prefix: JOURNAL_PREFIX.into(), max: JOURNAL_SLOTS as usize, ..Default::default() })
-            }
+            Some(known) => op.keys((1..=RECORDS_AHEAD).map(|ahead| self.slot(Seq(known.seq().0 + ahead)))),
+            None => op.range(KeyRange {
+                prefix: JOURNAL_PREFIX.into(),
+                max: self.bounds().journal_slots as usize,
+                ..Default::default()
+            }),
         };
         let reply = match self.context.objects.read(&self.registry(), op).await {
             Err(objects::Error::NotFound) => {
@@ -81,12 +83,12 @@ impl Journal {
         });
         let (mut window, last) = continued.map_or((Vec::new(), applied), |known| (known.window.clone(), known.seq()));
         for seq in (last.0 + 1..=position.seq.0).map(Seq) {
-            let record: Record = format::decode(values.get(&layout::journal_slot(seq)).ok_or(Interrupted::Stale)?)?;
+            let record: Record = format::decode(values.get(&self.slot(seq)).ok_or(Interrupted::Stale)?)?;
             if record.seq != seq {
                 return Err(Interrupted::Stale);
             }
             window.push(Arc::new(self.unspill(record).await?));
         }
-        Ok(Snapshot { position, applied, head, window }.applied_to(applied))
+        Ok(Snapshot { position, applied, head, window }.applied_to(applied, self.bounds()))
     }
 }

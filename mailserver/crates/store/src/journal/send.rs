@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::blob::{self, Intent, Written};
 use crate::journal::{Journal, Reader, Record, Snapshot, Transaction};
-use crate::layout::{self, HEAD, REGISTRY, SEQ};
+use crate::layout::{HEAD, REGISTRY, SEQ};
 use crate::{Error, format};
 
 pub(super) enum Sent {
@@ -55,7 +55,7 @@ impl Journal {
 
     async fn send_until_settled(self: &Arc<Self>, base: &Snapshot, next: Snapshot, intents: &[Intent]) -> Sent {
         let records = next.records_after(base.seq()).unwrap_or_default().to_vec();
-        let op = commit_write(base, &next, &records, intents);
+        let op = commit_write(self, base, &next, &records, intents);
         let deadline = self.context.deadline();
         let mut unanswered = 0;
         let sent = loop {
@@ -110,7 +110,13 @@ impl Journal {
 }
 
 /// Step 0 guards `seq`, and the steps after it guard the intents in order.
-fn commit_write(base: &Snapshot, next: &Snapshot, records: &[Arc<Record>], intents: &[Intent]) -> WriteOp {
+fn commit_write(
+    journal: &Journal,
+    base: &Snapshot,
+    next: &Snapshot,
+    records: &[Arc<Record>],
+    intents: &[Intent],
+) -> WriteOp {
     let mut op = WriteOp::default().compare_key(SEQ, Comparison::Equal, base.position.encode());
     let mut finals = BTreeMap::new();
     for intent in intents {
@@ -123,7 +129,7 @@ fn commit_write(base: &Snapshot, next: &Snapshot, records: &[Arc<Record>], inten
             Some(spill) => format::encode(&Record { spill: Some(spill.clone()), ..record.abridge() }),
             None => format::encode(&**record),
         };
-        finals.insert(layout::journal_slot(record.seq), Some(stored));
+        finals.insert(journal.slot(record.seq), Some(stored));
     }
     finals.insert(SEQ.into(), Some(next.position.encode()));
     finals.insert(HEAD.into(), Some(format::encode(&next.head)));

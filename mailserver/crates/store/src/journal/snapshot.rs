@@ -2,12 +2,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::Error;
 use crate::ids::{Guid, Seq};
 use crate::journal::{Head, Record};
+use crate::{Bounds, Error};
 
-/// Records kept after their checkpoint, so that what was read just before it stays usable.
-const KEPT_RECORDS: usize = 64;
+/// Records are kept after their checkpoint, so that what was read just before it stays usable.
 const KEPT_BYTES: u64 = 256 << 10;
 
 /// A commit of one life of a registry, as the guards compare it.
@@ -71,11 +70,11 @@ impl Snapshot {
         self.tail().iter().map(|record| record.size).sum()
     }
 
-    pub(super) fn applied_to(mut self, applied: Seq) -> Self {
+    pub(super) fn applied_to(mut self, applied: Seq, bounds: Bounds) -> Self {
         self.applied = self.applied.max(applied);
         let done = self.window.len() - self.tail().len();
         let mut bytes = 0;
-        let kept = self.window[..done].iter().rev().take(KEPT_RECORDS).take_while(|record| {
+        let kept = self.window[..done].iter().rev().take(2 * bounds.checkpoint_records).take_while(|record| {
             bytes += record.size;
             bytes <= KEPT_BYTES
         });

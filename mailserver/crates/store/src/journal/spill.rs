@@ -3,14 +3,11 @@
 
 use std::sync::Arc;
 
-use objects::WriteOp;
-
-use crate::blob::{self, BlobRef, Intent, Written};
+use crate::blob::{self, Intent, Written};
 use crate::error::{Attempt, Interrupted};
 use crate::incoming::Content;
-use crate::journal::record::MAX_INLINE_BYTES;
 use crate::journal::{Journal, Record};
-use crate::{Error, format, layout};
+use crate::{Error, format};
 
 impl Journal {
     /// Adds each blob to `spills` as soon as it is written, for the caller to commit or give up.
@@ -19,7 +16,7 @@ impl Journal {
         records: &mut [Arc<Record>],
         spills: &mut Vec<Written>,
     ) -> Result<(), Error> {
-        for record in records.iter_mut().filter(|record| record.size > MAX_INLINE_BYTES) {
+        for record in records.iter_mut().filter(|record| record.size > self.bounds().inline_record_bytes) {
             let content = Content::from(format::encode(&**record));
             let intent = Intent::new(&self.context, content.size());
             blob::announce(self, std::slice::from_ref(&intent)).await?;
@@ -39,13 +36,5 @@ impl Journal {
             bytes.extend_from_slice(&spill.read_chunk(self, index).await?.ok_or(Interrupted::Stale)?);
         }
         Ok(Record { spill: Some(spill), ..format::decode(&bytes.into())? })
-    }
-
-    /// Its intent `r:` is in the registry, so the scrub finishes this if it fails.
-    pub(super) async fn release_spill(&self, spill: &BlobRef) -> Result<(), Error> {
-        blob::remove_chunks(self, spill.guid, spill.chunk_count()).await?;
-        let op = WriteOp::default().remove_keys(vec![layout::release(spill.guid)]);
-        self.context.objects.write(&self.registry(), op).await?;
-        Ok(())
     }
 }

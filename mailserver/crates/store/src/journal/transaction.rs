@@ -24,12 +24,23 @@ pub(crate) struct Transaction {
     now: i64,
     puts: BTreeMap<Key, Option<Bytes>>,
     entries: Vec<EntryChanges>,
+    head_changed: bool,
+    /// Before the current change.
+    log_floor: Seq,
 }
 
 impl Transaction {
     pub(super) fn new(reader: Reader) -> Self {
         let (head, now) = (reader.snapshot.head.clone(), reader.journal.context.now());
-        Self { reader, head, now, puts: BTreeMap::new(), entries: Vec::new() }
+        Self {
+            reader,
+            log_floor: head.log.floor,
+            head,
+            now,
+            puts: BTreeMap::new(),
+            entries: Vec::new(),
+            head_changed: false,
+        }
     }
 
     pub fn modseq(&self) -> ModSeq {
@@ -69,9 +80,19 @@ impl Transaction {
         self.entries.push(changes);
     }
 
+    /// Makes a commit of a change that touches only the head.
+    pub fn keep_head(&mut self) {
+        self.head_changed = true;
+    }
+
+    /// Takes all earlier records out of the log.
+    pub fn forget_log(&mut self) {
+        self.head.log.floor = Seq(self.seq().0 - 1);
+    }
+
     /// Ends the current change and makes its record pending, if it has written anything.
     pub(super) fn seal(&mut self, event: Event) -> Result<(), Error> {
-        if self.puts.is_empty() && self.entries.is_empty() {
+        if !std::mem::take(&mut self.head_changed) && self.puts.is_empty() && self.entries.is_empty() {
             return Ok(());
         }
         let mut record = Record {
@@ -81,16 +102,16 @@ impl Transaction {
             event: event.into(),
             puts: std::mem::take(&mut self.puts).into_iter().map(|(key, value)| Put { key, value }).collect(),
             entries: std::mem::take(&mut self.entries),
-            trim_after: self.head.log.floor,
+            trim_after: self.log_floor,
             ..Record::default()
         };
         let size = record.encoded_len();
         if size > MAX_RECORD_BYTES {
             return Err(Error::Limit("the change is too large to be made at once".into()));
         }
-        let retention = self.settings().log_retention;
-        self.head.log.add(record.seq, record.for_log().encoded_len() as u64, retention);
-        record.trim_through = self.head.log.floor;
+        let (retention, inline) = (self.settings().log_retention, self.settings().bounds.inline_record_bytes);
+        self.head.log.add(record.seq, record.for_log(inline).encoded_len() as u64, retention);
+        (record.trim_through, self.log_floor) = (self.head.log.floor, self.head.log.floor);
         record.size = size as u64;
         self.reader.pending.push(Arc::new(record));
         Ok(())
@@ -98,7 +119,7 @@ impl Transaction {
 
     /// Forgets the current change.
     pub(super) fn roll_back(&mut self, head: Head) {
-        self.head = head;
+        (self.head, self.head_changed) = (head, false);
         self.puts.clear();
         self.entries.clear();
     }

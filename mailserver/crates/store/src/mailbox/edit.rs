@@ -61,6 +61,11 @@ impl MailboxEdit {
         changed
     }
 
+    /// Writes an entry that was lost, and that the header may still count.
+    pub fn reinstate(&mut self, entry: Entry) {
+        self.changes.changed.push(Entry { modseq: self.modseq.0, saved: self.now, ..entry });
+    }
+
     pub fn remove(&mut self, entry: &Entry) {
         self.count(entry, -1);
         self.changes.removed.push(entry.clone());

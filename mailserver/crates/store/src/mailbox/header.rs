@@ -1,6 +1,6 @@
 use std::num::NonZeroU32;
 
-use crate::{MailboxId, ModSeq, Uid, UidValidity};
+use crate::{MailboxId, ModSeq, Uid, UidValidity, layout};
 
 /// RFC 6154, 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -51,6 +51,12 @@ pub struct Mailbox {
 impl Mailbox {
     pub fn special_use(&self) -> Option<SpecialUse> {
         SpecialUse::try_from(self.role).ok()
+    }
+
+    /// The objects that have held its entries or its expunge log.
+    pub(crate) fn objects(&self) -> Vec<String> {
+        let log_apart = self.shards.first().is_some_and(|first| *first != 0).then_some(&0);
+        log_apart.into_iter().chain(&self.shards).map(|shard| layout::shard(self.id, *shard)).collect()
     }
 
     pub(crate) fn shard_size(&self) -> NonZeroU32 {

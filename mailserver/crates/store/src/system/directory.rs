@@ -1,36 +1,83 @@
 //! The account directory. An account is entered before its registry is created, so that work over
 //! all accounts can meet one that does not exist, but never misses one that does.
 
-use std::sync::Arc;
-
-use objects::{Namespace, Objects};
+use objects::ReadOp;
 
 use crate::context::Context;
-use crate::system::ShardedIndex;
-use crate::{AccountName, Error, Pools, format};
-
-const SHARDS: u32 = 256;
+use crate::system::Listing;
+use crate::{Account, AccountName, Error, IndexCursor, Quota, Store, layout};
 
 #[derive(Clone, prost::Message)]
-struct DirectoryEntry {
+pub(crate) struct DirectoryEntry {
     #[prost(sint64, tag = "1")]
-    created: i64,
+    pub created: i64,
+    #[prost(message, optional, tag = "2")]
+    pub last_scrub: Option<LastScrub>,
 }
 
-pub(crate) async fn open_directory(objects: &Arc<dyn Objects>, pools: &Pools) -> Result<ShardedIndex, Error> {
-    ShardedIndex::open(objects, pools.store_wide(), Namespace::new("~accounts"), "accounts", SHARDS).await
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct LastScrub {
+    /// Seconds since 1970.
+    #[prost(sint64, tag = "1")]
+    pub time: i64,
+    /// Nothing was left unrepaired.
+    #[prost(bool, tag = "2")]
+    pub clean: bool,
+    /// The last commit before it began to check.
+    #[prost(uint64, tag = "3")]
+    pub(crate) seq: u64,
 }
 
 pub(crate) async fn register_account(context: &Context, account: &AccountName) -> Result<(), Error> {
-    context.directory.insert(account.as_str(), format::encode(&DirectoryEntry { created: context.now() })).await
+    context.wide.directory.insert(account.as_str(), &DirectoryEntry { created: context.now(), last_scrub: None }).await
 }
 
-pub(crate) async fn list_accounts(
-    context: &Context,
-    after: Option<&AccountName>,
-    max: usize,
-) -> Result<Vec<AccountName>, Error> {
-    let page = context.directory.page(after.map_or("", AccountName::as_str), max).await?;
-    let parse = |name: &String| AccountName::new(name).map_err(|why| Error::Damaged(format!("ix.accounts: {why}")));
-    page.keys().map(parse).collect()
+fn names(entries: Vec<(String, DirectoryEntry)>) -> Result<Vec<AccountName>, Error> {
+    let parse = |name: &str| AccountName::new(name).map_err(|why| Error::Damaged(format!("ix.accounts: {why}")));
+    entries.iter().map(|(name, _)| parse(name)).collect()
+}
+
+impl Store {
+    /// One page of the directory, in the order of the names.
+    pub async fn accounts(&self, after: Option<&AccountName>, max: usize) -> Result<Vec<AccountName>, Error> {
+        names(self.context.wide.directory.page(after.map_or("", AccountName::as_str), max).await?)
+    }
+
+    /// The next accounts in no particular order, for work over all of them. Empty only at the end.
+    pub async fn walk_accounts(&self, cursor: &mut IndexCursor, max: usize) -> Result<Vec<AccountName>, Error> {
+        names(self.context.wide.directory.walk(cursor, max).await?)
+    }
+
+    /// For administration, where a mistyped name must not create an account.
+    pub async fn existing_account(&self, name: &AccountName) -> Result<Option<Account>, Error> {
+        let account = self.account(name, Quota::default());
+        // An account that has lost its registry exists, and using it says that it is damaged.
+        for object in [layout::REGISTRY, layout::LOG] {
+            match self.context.objects.read(&account.journal.index_object(object), ReadOp::default().size()).await {
+                Ok(_) => return Ok(Some(account)),
+                Err(objects::Error::NotFound) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Lists the index pool, and enters every account in the directory and in the queue that ends
+    /// undelete periods. Returns their number. It only adds, so it is safe at any time.
+    pub async fn backfill_accounts(&self) -> Result<u64, Error> {
+        let mut listing = Listing::new(&self.context, &self.context.pools.index, None, "backfill");
+        let mut count = 0;
+        while let Some(objects) = listing.next().await? {
+            let registries = objects.iter().filter(|object| object.name == layout::REGISTRY);
+            for name in registries.filter_map(|object| AccountName::new(object.namespace.as_str()).ok()) {
+                register_account(&self.context, &name).await?;
+                match self.account(&name, Quota::default()).schedule_release().await {
+                    Err(error @ Error::Damaged(_)) => tracing::error!(account = %name, %error, "cannot read the trash"),
+                    result => result?,
+                }
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
 }

@@ -1,10 +1,56 @@
-//! State that belongs to the whole store, in namespaces whose names start with `~`.
+//! State that belongs to the whole store, in namespaces whose names start with `~`. All that has to
+//! be found again is in an index or a queue, so that no routine work lists a pool.
 
+mod broadcast;
 mod directory;
+mod due;
 mod index;
+mod listing;
+mod marks;
 mod placement;
+mod records;
+mod servers;
+mod worker_lock;
 
-pub(crate) use directory::{list_accounts, open_directory, register_account};
-pub(crate) use index::ShardedIndex;
+use std::sync::Arc;
+
+pub use broadcast::{Broadcast, Broadcasts};
+pub use directory::LastScrub;
+pub(crate) use directory::{DirectoryEntry, register_account};
+pub use due::{Due, DueQueue};
+pub(crate) use index::spread;
+pub use index::{Index, IndexCursor};
+pub(crate) use listing::Listing;
+pub use marks::{Mark, MarkRefusal};
+use objects::{Namespace, Objects};
 pub use placement::OpenError;
 pub(crate) use placement::Placement;
+pub use records::{Records, Revision};
+pub use servers::Registration;
+
+use crate::{Error, Pools};
+
+const ADMIN: &str = "~admin";
+pub(crate) const ACCOUNTS: &str = "~accounts";
+
+/// The store's own indexes and queues.
+pub(crate) struct StoreWide {
+    pub directory: Index,
+    pub servers: Index,
+    /// Accounts whose oldest held message reaches the end of the undelete period.
+    pub trash_due: DueQueue,
+    pub tombstones: DueQueue,
+}
+
+impl StoreWide {
+    pub async fn open(objects: &Arc<dyn Objects>, pools: &Pools) -> Result<Self, Error> {
+        let open =
+            |namespace, name, shards| Index::open(objects, pools.store_wide(), Namespace::new(namespace), name, shards);
+        Ok(Self {
+            directory: open(ACCOUNTS, "accounts", 256).await?,
+            servers: open(ADMIN, "servers", 1).await?,
+            trash_due: DueQueue::on(open(ACCOUNTS, "trash_due", 32).await?),
+            tombstones: DueQueue::on(open(ACCOUNTS, "tombstones", 32).await?),
+        })
+    }
+}

@@ -10,7 +10,10 @@ use objects::{Namespace, ObjectId, Objects, Pool, Random, ReadOp, Version, Write
 use crate::context::Context;
 use crate::ids::Guid;
 use crate::metrics::Metrics;
-use crate::{Error, Pools, StoreId, format};
+use crate::system::ADMIN;
+use crate::system::marks::{MARKS_KEY, Marks};
+use crate::system::records::{decode_record, read_record, record_object, write_record};
+use crate::{Error, Pools, Settings, StoreId, format};
 
 const SCHEMA_VERSION: u32 = 1;
 const IDENTITY: &str = "store.id";
@@ -61,6 +64,9 @@ struct Identity {
     /// In the index pool, the pools that are still being initialised. Empty once that is complete.
     #[prost(string, repeated, tag = "4")]
     initialising: Vec<String>,
+    /// Until then, the marks that the store is to start with.
+    #[prost(string, repeated, tag = "5")]
+    marks: Vec<String>,
 }
 
 /// The fence names the system pool, and the mark names the index pool.
@@ -77,31 +83,28 @@ fn refuse<T>(why: String) -> Result<T, OpenError> {
 }
 
 fn object(pool: &Pool, name: &str) -> ObjectId {
-    ObjectId::new(pool, &Namespace::new("~admin"), name)
+    ObjectId::new(pool, &Namespace::new(ADMIN), name)
 }
 
 pub(crate) struct Placement<'a> {
     pub objects: &'a dyn Objects,
     pub pools: &'a Pools,
+    pub settings: &'a Settings,
 }
 
 impl<'a> Placement<'a> {
     pub fn of(context: &'a Context) -> Self {
-        Self { objects: &*context.objects, pools: &context.pools }
+        Self { objects: &*context.objects, pools: &context.pools, settings: &context.settings }
     }
 
-    pub async fn open(
-        &self,
-        expected: Option<StoreId>,
-        random: &dyn Random,
-        metrics: &Metrics,
-    ) -> Result<StoreId, OpenError> {
-        let index = &self.pools.index;
+    pub async fn open(&self, random: &dyn Random, metrics: &Metrics) -> Result<StoreId, OpenError> {
+        let (index, expected) = (&self.pools.index, self.settings.expected_id);
         let mut used = None;
         if expected.is_none() && self.read::<Identity>(index, IDENTITY).await?.is_none() {
             used = self.first_used_pool(metrics).await?;
             if used.is_none() {
-                let claim = Identity { initialising: self.names(), ..identity(Guid::random(random), "index") };
+                let marks = self.settings.initial_marks.iter().map(|mark| mark.name().into()).collect();
+                let claim = Identity { initialising: self.names(), marks, ..identity(Guid::random(random), "index") };
                 self.create(index, IDENTITY, &claim).await?;
             }
         }
@@ -129,6 +132,25 @@ impl<'a> Placement<'a> {
         for (pool, role) in self.roles() {
             self.verify_pool(pool, role, id).await?;
         }
+        self.verify_fence(id).await?;
+        self.verify_marks().await
+    }
+
+    async fn verify_marks(&self) -> Result<(), OpenError> {
+        let marks: Marks =
+            match self.objects.read(&record_object(self.pools.store_wide(), MARKS_KEY), read_record()).await {
+                Err(objects::Error::NotFound) => Marks::default(),
+                reply => decode_record(reply?)?,
+            };
+        match marks.names.iter().find(|name| !self.settings.capabilities.iter().any(|mark| mark.name() == *name)) {
+            Some(name) => {
+                refuse(format!("the store has the mark {name}, which this release lacks; run a newer release"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn verify_fence(&self, id: StoreId) -> Result<(), OpenError> {
         let index = &self.pools.index;
         match (self.read::<Partner>(index, FENCE).await?, &self.pools.system) {
             (None, None) => Ok(()),
@@ -177,6 +199,11 @@ impl<'a> Placement<'a> {
         if let Some(system) = &self.pools.system {
             self.create(system, MARK, &Partner { store, pool: index.to_string() }).await?;
             self.create(index, FENCE, &Partner { store, pool: system.to_string() }).await?;
+        }
+        let marks = write_record(None, &Marks { names: claim.marks });
+        match self.objects.write(&record_object(self.pools.store_wide(), MARKS_KEY), marks).await {
+            Ok(_) | Err(objects::Error::Exists) => {}
+            Err(error) => return Err(error.into()),
         }
         let complete = format::encode(&identity(store, "index"));
         let op = WriteOp::default().then(WriteStep::AssertVersion(version)).write_full(complete);
@@ -236,5 +263,5 @@ impl<'a> Placement<'a> {
 }
 
 fn identity(store: Guid, role: &str) -> Identity {
-    Identity { store, role: role.into(), schema: SCHEMA_VERSION, initialising: Vec::new() }
+    Identity { store, role: role.into(), schema: SCHEMA_VERSION, ..Identity::default() }
 }

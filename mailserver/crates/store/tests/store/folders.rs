@@ -110,7 +110,7 @@ async fn the_next_deletion_finishes_one_that_was_cut_short() {
 
     alice(&second).delete_mailbox(&path("Junk")).await.unwrap();
     assert_eq!(testing::intents(&alice(&second)).await.unwrap(), [""; 0]);
-    assert_eq!(alice(&second).removed(0, 10).await.unwrap().len(), 3);
+    assert_eq!(alice(&second).removed(0, 10).await.unwrap().len(), 3 + 2);
     close(&cluster).await;
 }
 

@@ -3,12 +3,15 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod blobs;
-mod concurrency;
 mod costs;
 mod faults;
 mod folders;
 mod messages;
 mod placement;
+mod scrub;
+mod simulation;
+mod store_wide;
 mod support;
 mod threads;
+mod trash;
 mod wakeups;

@@ -57,8 +57,8 @@ async fn an_expunge_gives_the_quota_back_and_keeps_the_message_in_the_trash() {
     assert_eq!(account.usage().await.unwrap(), Usage { bytes: mail(2).len() as u64, messages: 1 });
     assert_eq!(account.open(work).expunged_since(before).await.unwrap().unwrap(), uids[..2]);
     let trash = account.removed(0, 10).await.unwrap();
-    assert_eq!((trash.len(), trash[0].path(), trash[0].entry.uid()), (2, path("Work/Old"), uids[1]));
-    assert_eq!(testing::read(&account, trash[0].entry.message()).await.unwrap(), mail(1));
+    assert_eq!((trash.len(), trash[0].path(), trash[0].entry.as_ref().unwrap().uid()), (2, path("Work/Old"), uids[1]));
+    assert_eq!(testing::read(&account, trash[0].entry.as_ref().unwrap().message()).await.unwrap(), mail(1));
     assert_eq!(append(&second, &account, work, &mail("next")).await, Ok(Uid(4)));
     close(&cluster).await;
 }

@@ -16,7 +16,7 @@ pub fn small() -> Settings {
         chunk_size: NonZeroU32::new(1000).unwrap(),
         mailbox_shard_size: NonZeroU32::new(100).unwrap(),
         log_retention: 150,
-        thread_object_keys: 60,
+        bounds: store::Bounds { thread_object_keys: 60, ..Default::default() },
         ..Settings::default()
     }
 }

@@ -1,0 +1,119 @@
+//! Emptying an account for good. The first commit puts everything out of reach, under a lock that
+//! does not expire; bounded commits remove it; the last makes the account as good as new. The
+//! registry stays and `seq` goes on, so nothing from before can land afterwards.
+
+use crate::account::create::FIRST_MAILBOXES;
+use crate::account::delete::forget_expunges;
+use crate::account::folders::add;
+use crate::error::Attempt;
+use crate::journal::{Access, AccountLock, Change, Event, Held, Transaction};
+use crate::mailbox::TreeSource;
+use crate::{Account, Error, Mailbox, MailboxId, MailboxTree, Usage, layout, tombstones};
+
+/// Only a damaged account needs a second round.
+const MAX_ROUNDS: usize = 3;
+
+impl Account {
+    /// Removes all mail, held mail too, all mailboxes and all settings. There is no way back.
+    /// Calling it again with the same `token` finishes that purge, and never starts another.
+    pub async fn purge(&self, token: &str) -> Result<(), Error> {
+        if self.journal.commit(Access::Housekeeping, Begin(token.into())).await? {
+            self.disconnect_users().await;
+            self.holding(token).finish_purge().await?;
+        }
+        Ok(())
+    }
+
+    /// Any number of processes may do this at once, on a handle that holds the purge's lock.
+    pub(crate) async fn finish_purge(&self) -> Result<(), Error> {
+        match self.remove_everything().await {
+            // The lock ends only with the purge, so another process has finished it.
+            Err(Error::Locked) => Ok(()),
+            result => result,
+        }
+    }
+
+    async fn remove_everything(&self) -> Result<(), Error> {
+        for _ in 0..MAX_ROUNDS {
+            let tree = self.mailboxes().await?;
+            let tops = tree.children(None).chain(tree.children(Some(MailboxId::INBOX))).map(|(_, id)| id);
+            for top in tops.filter(|id| *id != MailboxId::INBOX).collect::<Vec<_>>() {
+                self.delete_tree(top).await?;
+            }
+            self.empty_deleted_mailboxes().await?;
+            self.open(MailboxId::INBOX).remove(None).await?;
+            self.release_removed(None).await?;
+            self.commit(Unsubscribe(Held::default())).await?;
+            if self.commit(Finish(Held::default())).await? {
+                let mut objects = self.journal.refresh(&[]).await?.snapshot.head.numbered_objects();
+                objects.extend(tree.get(MailboxId::INBOX).into_iter().flat_map(Mailbox::objects));
+                return tombstones::bury_emptied(self, objects).await;
+            }
+        }
+        Err(Error::Damaged(format!("{} cannot be emptied; scrub it", self.name())))
+    }
+}
+
+struct Begin(String);
+
+impl Change for Begin {
+    /// Whether there is work to do.
+    type Outcome = bool;
+    const EVENT: Event = Event::Purge;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<bool> {
+        match txn.head.live_lock(txn.now()) {
+            Some(held) if held.owner == self.0 && held.purging => return Ok(true),
+            _ if txn.head.purges.contains(&self.0) => return Ok(false),
+            Some(held) if held.owner != self.0 => return Err(Error::Locked.into()),
+            _ => {}
+        }
+        txn.head.lock = Some(AccountLock { owner: self.0.clone(), reason: "purge".into(), until: 0, purging: true });
+        txn.head.remember_purge(&self.0);
+        txn.keep_head();
+        Ok(true)
+    }
+}
+
+/// Apart from the last commit, whose record stays in the log and must name nothing of the user's.
+struct Unsubscribe(Held<MailboxTree>);
+
+impl Change for Unsubscribe {
+    type Outcome = ();
+    const EVENT: Event = Event::Purge;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
+        for path in txn.reader.project(&TreeSource, &self.0).await?.subscriptions() {
+            txn.remove(layout::subscription(path.leaves()));
+        }
+        txn.head.subscriptions = 0;
+        Ok(())
+    }
+}
+
+struct Finish(Held<MailboxTree>);
+
+impl Change for Finish {
+    /// False if something is left.
+    type Outcome = bool;
+    const EVENT: Event = Event::Purge;
+
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<bool> {
+        let tree = txn.reader.project(&TreeSource, &self.0).await?;
+        let inbox = tree.get(MailboxId::INBOX).filter(|inbox| inbox.messages == 0 && tree.iter().count() == 1);
+        let Some(inbox) = inbox.filter(|_| txn.head.trash_floor == txn.head.last_trash) else { return Ok(false) };
+        forget_expunges(txn, inbox);
+        let uid_validity = txn.head.next_uid_validity(txn.now())?;
+        let renewed = Mailbox { uid_validity, highest_modseq: txn.modseq(), expunge_batches: 0, ..inbox.clone() };
+        txn.put(layout::header(inbox.id), &renewed);
+        for (leaf, special_use) in FIRST_MAILBOXES.into_iter().filter_map(|(leaf, role)| Some((leaf, role?))) {
+            add(txn, None, leaf, |new| new.role = special_use.into())?;
+            txn.put(layout::subscription(&[leaf.into()]), &());
+            txn.head.subscriptions += 1;
+        }
+        (txn.head.used, txn.head.held) = (Usage::default(), Usage::default());
+        (txn.head.lock, txn.head.quota) = (None, None);
+        txn.forget_log();
+        Ok(true)
+    }
+}

@@ -1,0 +1,78 @@
+//! The scrub finishes what crashes cut short, and checks an account against itself. It needs no
+//! lock: each check is of one moment, and each repair is a commit that decides again.
+//!
+//! It destroys only what an intent gives up, or what a listing shows and nothing names.
+
+mod index;
+mod intents;
+mod listing;
+mod recount;
+mod report;
+mod sweep;
+
+pub use report::{Finding, FindingKind, ScrubReport};
+pub use sweep::SweepReport;
+
+use self::index::Check;
+use self::listing::Listed;
+use crate::journal::Access;
+use crate::system::DirectoryEntry;
+use crate::{Account, Error, LastScrub};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScrubOptions {
+    /// Passes over an account that has not changed since a recent clean scrub.
+    pub skip_idle: bool,
+    /// Reads every blob and checks its checksums.
+    pub verify: bool,
+    /// Lists the account's namespace in both pools, and compares that with the index.
+    pub listing: bool,
+    /// Orphans that may be deleted although they are implausibly many.
+    pub allow_orphans: u64,
+}
+
+impl Account {
+    /// An error means that the scrub could not go on, and that it has not vouched for anything.
+    pub async fn scrub(&self, options: ScrubOptions) -> Result<ScrubReport, Error> {
+        let account = Self { access: Access::Housekeeping, ..self.clone() };
+        let (context, name) = (&self.journal.context, self.name().as_str());
+        let entry = context.wide.directory.get::<DirectoryEntry>(name).await?;
+        let mut report = ScrubReport::default();
+        intents::settle(&account, &mut report).await?;
+
+        let snapshot = self.journal.refresh(&[]).await?.snapshot;
+        let interval = context.settings.scrub_interval.as_secs().cast_signed();
+        let is_recent =
+            |last: LastScrub| last.clean && last.seq == snapshot.seq().0 && context.now() < last.time + interval;
+        if options.skip_idle
+            && report.findings.is_empty()
+            && entry.as_ref().and_then(|entry| entry.last_scrub).is_some_and(is_recent)
+        {
+            return Ok(ScrubReport { skipped: true, ..report });
+        }
+
+        if snapshot.head.held.messages > 0 {
+            report.released = account.release_expired().await?;
+        }
+        self.journal.flush().await?;
+        let seq = self.journal.refresh(&[]).await?.snapshot.seq().0;
+        // Damage that only reading the blobs shows must not drop out of the next night's report.
+        let was_damaged = entry.as_ref().and_then(|entry| entry.last_scrub).is_some_and(|last| !last.clean);
+        Check::new(&account).run(options.verify || was_damaged, &mut report).await?;
+        if options.listing {
+            listing::compare(&account, Listed::now(&account).await?, options.allow_orphans, &mut report).await?;
+        }
+
+        let last_scrub = Some(LastScrub { time: context.now(), clean: report.unrepaired == 0, seq });
+        let created = entry.map_or(context.now(), |entry| entry.created);
+        context.wide.directory.set(name, &DirectoryEntry { created, last_scrub }).await?;
+        Ok(report)
+    }
+
+    /// Counts the entries of every mailbox, and corrects the headers and the usage.
+    pub async fn recount(&self) -> Result<ScrubReport, Error> {
+        let mut report = ScrubReport::default();
+        Check::new(self).recount(&mut report).await?;
+        Ok(report)
+    }
+}

@@ -1,0 +1,50 @@
+//! Work that runs in one process at a time, under a cls_lock. The lock is advisory: a holder can be
+//! stalled past its end, so the work's own guards are still what keeps the data right.
+
+use std::time::Duration;
+
+use objects::{Lock, LockMode, Namespace, ObjectId};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::ids::Guid;
+use crate::system::ADMIN;
+use crate::{Error, Store};
+
+const TIME_TO_LIVE: Duration = Duration::from_secs(30);
+
+impl Store {
+    /// Runs `work` if nobody else holds the lock of this name, and else returns `None` at once. If
+    /// the lock cannot be renewed in time, `work` is dropped and the answer is `Unavailable`.
+    pub async fn exclusively<T>(&self, name: &str, work: impl Future<Output = T>) -> Result<Option<T>, Error> {
+        let objects = &self.context.objects;
+        let object = ObjectId::new(self.context.pools.store_wide(), &Namespace::new(ADMIN), format!("{name}/lock"));
+        let cookie = Guid::random(&*self.context.random).to_string();
+        let lock = Lock { name: "worker".into(), cookie, time_to_live: TIME_TO_LIVE };
+
+        let mut held_until = Instant::now() + TIME_TO_LIVE;
+        match objects.lock(&object, &lock, LockMode::Acquire).await {
+            Err(objects::Error::LockBusy) => return Ok(None),
+            result => result?,
+        }
+        let lost = async {
+            loop {
+                sleep(TIME_TO_LIVE / 6).await;
+                let asked = Instant::now();
+                match timeout_at(held_until, objects.lock(&object, &lock, LockMode::Renew)).await {
+                    Ok(Ok(())) => held_until = asked + TIME_TO_LIVE,
+                    Ok(Err(objects::Error::LockLost)) | Err(_) => return,
+                    Ok(Err(_)) if Instant::now() + TIME_TO_LIVE / 6 >= held_until => return,
+                    Ok(Err(_)) => {}
+                }
+            }
+        };
+        let value = tokio::select! {
+            biased;
+            () = lost => return Err(Error::Unavailable(format!("the lock on {name} was lost"))),
+            value = work => value,
+        };
+        // If this fails, the lock ends by itself.
+        drop(objects.unlock(&object, &lock).await);
+        Ok(Some(value))
+    }
+}

@@ -1,0 +1,106 @@
+//! Empty objects that stand in the way of a late write: a chunk of a blob that was given up, and an
+//! index object that keeps only its stamp. Each is removed when it has been like that for seven days.
+
+use bytes::Bytes;
+use objects::{KeyRange, ObjectId, ReadOp, Version, WriteOp, WriteStep};
+
+use crate::journal::Journal;
+use crate::layout::STAMP;
+use crate::{Account, Due, Error};
+
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub(crate) struct Tombstone {
+    #[prost(string, tag = "1")]
+    pub account: String,
+    #[prost(string, tag = "2")]
+    object: String,
+    /// Of an index object. A chunk has none.
+    #[prost(bytes = "bytes", optional, tag = "3")]
+    stamp: Option<Bytes>,
+}
+
+impl Tombstone {
+    async fn queue(journal: &Journal, object: String, stamp: Option<Bytes>) -> Result<(), Error> {
+        let (context, account) = (&journal.context, journal.account.to_string());
+        let period = context.settings.tombstone_period.as_secs().cast_signed();
+        // Rounded up, so that finding the same tombstone again soon adds no second item.
+        let gap = (period / 7).max(1);
+        let time = ((context.now() + period) / gap + 1) * gap;
+        context
+            .wide
+            .tombstones
+            .push(&Due { time, id: format!("{account}/{object}"), value: Self { account, object, stamp } })
+            .await
+    }
+
+    /// Leaves an object that has been written since.
+    pub async fn reap(&self, journal: &Journal) -> Result<(), Error> {
+        let (object, version) = match &self.stamp {
+            Some(stamp) => {
+                let object = journal.index_object(&self.object);
+                let emptied = only_stamp(journal, &object).await?;
+                (object, emptied.filter(|(now, _)| now == stamp).map(|(_, version)| version))
+            }
+            None => {
+                let object = journal.data_object(self.object.clone());
+                let found = size_of(journal, &object).await?;
+                (object, found.filter(|(size, _)| *size == 0).map(|(_, version)| version))
+            }
+        };
+        let Some(version) = version else { return Ok(()) };
+        let op = WriteOp::default().then(WriteStep::AssertVersion(version)).then(WriteStep::Remove);
+        match journal.context.objects.write(&object, op).await {
+            Ok(_) | Err(objects::Error::GuardFailed { .. } | objects::Error::NotFound) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// Replaces a chunk, written or not, by an empty object.
+pub(crate) async fn bury_chunk(journal: &Journal, chunk: String) -> Result<(), Error> {
+    queue_chunk(journal, chunk.clone()).await?;
+    journal
+        .context
+        .objects
+        .write(&journal.data_object(chunk), WriteOp::default().create().write_full(Bytes::new()))
+        .await?;
+    Ok(())
+}
+
+pub(crate) async fn queue_chunk(journal: &Journal, chunk: String) -> Result<(), Error> {
+    Tombstone::queue(journal, chunk, None).await
+}
+
+/// Makes a checkpoint, and queues those of the index objects that it leaves empty.
+pub(crate) async fn bury_emptied(account: &Account, objects: Vec<String>) -> Result<(), Error> {
+    let journal = &account.journal;
+    if !objects.is_empty() {
+        journal.flush().await?;
+    }
+    for object in objects {
+        if let Some((stamp, _)) = only_stamp(journal, &journal.index_object(&object)).await? {
+            Tombstone::queue(journal, object, Some(stamp)).await?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) async fn size_of(journal: &Journal, chunk: &ObjectId) -> Result<Option<(u64, Version)>, Error> {
+    match journal.context.objects.read(chunk, ReadOp::default().size()).await {
+        Ok(reply) => Ok(reply.size.map(|size| (size, reply.version))),
+        Err(objects::Error::NotFound) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn only_stamp(journal: &Journal, object: &ObjectId) -> Result<Option<(Bytes, Version)>, Error> {
+    let op = ReadOp::default().range(KeyRange { max: 2, ..KeyRange::default() });
+    match journal.context.objects.read(object, op).await {
+        Ok(reply) => Ok(match reply.pages.first().map(|page| page.entries.as_slice()) {
+            Some([(key, stamp)]) if key == STAMP => Some((stamp.clone(), reply.version)),
+            _ => None,
+        }),
+        Err(objects::Error::NotFound) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
