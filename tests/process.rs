@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::clients::PATIENCE;
 
 const CONFIG: &str = "embedded: {path: data}\nserver: {http_addr: '127.0.0.1:0'}\nlmtp: {addr: '127.0.0.1:0'}\n\
-                      imap: {addr: '127.0.0.1:0'}\nauth: {passwd_file: users}\nlog: {format: json}\n";
+                      imap: {addr: '127.0.0.1:0'}\nauth: {passwd_file: users}\nadmin: {socket: admin.sock}\nlog: {format: json}\n";
 
 pub fn site() -> TempDir {
     let folder = tempfile::tempdir().unwrap();

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use objects::{Embedded, Metered, Objects, Pool, SystemClock, SystemRandom};
 use prometheus_client::registry::Registry;
-use store::{Backend, OpenError, Pools, Store};
+use store::{Backend, OpenError, Pools, Settings, Store};
 use tokio::time::Instant;
 
-use crate::{Site, config};
+use crate::{Config, config};
 
 pub(crate) const BUILT_WITHOUT_CEPH: &str = "this binary has no Ceph support; build it with `--features ceph`";
 
@@ -45,11 +45,11 @@ impl Link {
 }
 
 /// Waits for a Ceph that is away.
-pub(crate) async fn open_store(site: &Site) -> Result<Opened, OpenError> {
+pub(crate) async fn open_store(config: &Config, settings: &Settings) -> Result<Opened, OpenError> {
     let deadline = Instant::now() + WAIT_FOR_CEPH;
     loop {
-        match attempt(site).await {
-            Err(OpenError::Unavailable(error)) if site.config.ceph.is_some() && Instant::now() < deadline => {
+        match attempt(config, settings).await {
+            Err(OpenError::Unavailable(error)) if config.ceph.is_some() && Instant::now() < deadline => {
                 tracing::warn!(event = "store_unavailable", error, "cannot open the store yet");
                 tokio::time::sleep(RETRY_DELAY).await;
             }
@@ -58,11 +58,11 @@ pub(crate) async fn open_store(site: &Site) -> Result<Opened, OpenError> {
     }
 }
 
-async fn attempt(site: &Site) -> Result<Opened, OpenError> {
-    let ((objects, link), pools) = match &site.config.ceph {
+async fn attempt(config: &Config, settings: &Settings) -> Result<Opened, OpenError> {
+    let ((objects, link), pools) = match &config.ceph {
         Some(ceph) => (connect(ceph).await?, ceph_pools(ceph)),
         None => {
-            let path = site.config.embedded.clone().unwrap_or_default().path;
+            let path = config.embedded.clone().unwrap_or_default().path;
             let opened = tokio::task::spawn_blocking(move || Embedded::open(&path, Arc::new(SystemClock))).await;
             let embedded = opened.map_err(|error| OpenError::Unavailable(error.to_string()))??;
             (
@@ -74,7 +74,7 @@ async fn attempt(site: &Site) -> Result<Opened, OpenError> {
     let mut metrics = Registry::default();
     let objects = Arc::new(Metered::new(objects, &mut metrics));
     let backend = Backend { objects, pools, clock: Arc::new(SystemClock), random: Arc::new(SystemRandom) };
-    let store = Store::open(backend, site.store.clone(), &mut metrics).await?;
+    let store = Store::open(backend, settings.clone(), &mut metrics).await?;
     Ok(Opened { store, metrics, link })
 }
 

@@ -22,6 +22,7 @@ pub async fn dev(dir: &Path) -> anyhow::Result<()> {
     {
         address.get_or_insert_with(|| usual_or_any(port));
     }
+    let socket = config.admin.socket.get_or_insert_with(|| dir.join("admin.sock")).clone();
     let mut mail_addresses = [config.lmtp.addr, config.imap.addr, config.imap.tls_addr].into_iter().flatten();
     ensure!(
         mail_addresses.all(|address| address.ip().is_loopback()),
@@ -29,7 +30,7 @@ pub async fn dev(dir: &Path) -> anyhow::Result<()> {
     );
     config.validate()?;
     let users = Arc::new(PasswdFile::parse(USERS, config.default_quota())?);
-    crate::serve(Site::with_users(config, users)?, |addresses| explain(dir, addresses)).await
+    crate::serve(Site::with_users(config, Some(users))?, |addresses| explain(dir, &socket, addresses)).await
 }
 
 fn usual_or_any(port: u16) -> SocketAddr {
@@ -37,9 +38,9 @@ fn usual_or_any(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, if is_free { port } else { 0 }).into()
 }
 
-fn explain(dir: &Path, addresses: Addresses) {
+fn explain(dir: &Path, socket: &Path, addresses: Addresses) {
     let Addresses { http: Some(http), lmtp: Some(lmtp), imap: Some(imap) } = addresses else { return };
-    let dir = dir.display();
+    let (dir, socket) = (dir.display(), socket.display());
     println!(
         r#"
 ShardPost is running, with its mail in {dir}. Ctrl-C stops it.
@@ -47,6 +48,7 @@ ShardPost is running, with its mail in {dir}. Ctrl-C stops it.
   LMTP     {lmtp}
   IMAP     {imap}
   Metrics  http://{http}/metrics
+  Admin    shardpostctl --socket {socket}
   Users    alice@example.org and bob@example.org, both with the password "secret"
 
 Send a message, with swaks or with curl:

@@ -1,7 +1,7 @@
 //! Configuration and wiring: from a YAML file to a running server.
 //!
 //! ```text
-//!  config ──▶ site (users, certificate) ──▶ backend ──▶ store ──▶ LMTP and IMAP listeners
+//!  config ──▶ site (users, certificate) ──▶ backend ──▶ store ──▶ admin API, workers, LMTP, IMAP
 //!                       /healthz from here ┘             /readyz from here ┘
 //! ```
 //!
@@ -13,15 +13,19 @@
 
 mod backend;
 mod config;
+pub mod ctl;
 mod dev;
+mod duties;
 mod health;
 mod http;
 mod listeners;
 mod logging;
+mod one_shot;
 mod serve;
 mod site;
 
 pub use config::Config;
 pub use dev::dev;
+pub use one_shot::OneShot;
 pub use serve::serve;
 pub use site::Site;

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use access::{Connection, Listener};
+use access::{Connection, Listener, Sessions};
 use anyhow::Context;
 use objects::SystemClock;
 use prometheus_client::registry::Registry;
@@ -32,23 +32,29 @@ impl Listeners {
     pub async fn start(
         site: &Site,
         store: &Store,
+        sessions: &Sessions,
         metrics: &mut Registry,
         drain: &CancellationToken,
     ) -> anyhow::Result<Self> {
         let mut listeners = Self { addresses: Addresses::default(), tasks: JoinSet::new(), drain: drain.clone() };
+        let Some(users) = &site.users else { return Ok(listeners) };
         let (config, max_message_size) = (&site.config, site.config.server.max_message_size.0);
 
         let settings = delivery::Settings { hostname: config.server.hostname.clone(), max_message_size };
-        let lmtp = delivery::Server::new(store.clone(), site.users.clone(), Arc::new(SystemClock), settings, metrics);
+        let lmtp = delivery::Server::new(store.clone(), users.clone(), Arc::new(SystemClock), settings, metrics);
         let serve_lmtp = move |connection: Connection, drain| {
             let (lmtp, peer) = (lmtp.clone(), connection.peer());
             async move { lmtp.serve(connection, peer, drain).await }
         };
         listeners.addresses.lmtp = listeners.open("lmtp.addr", config.lmtp.addr, None, serve_lmtp).await?;
 
-        let settings =
-            imap::Settings { tls: site.tls.clone(), allow_plaintext: config.auth.allow_plaintext, max_message_size };
-        let imap = imap::Server::new(store.clone(), site.users.clone(), settings, metrics);
+        let settings = imap::Settings {
+            tls: site.tls.clone(),
+            allow_plaintext: config.auth.allow_plaintext,
+            max_message_size,
+            sessions: sessions.clone(),
+        };
+        let imap = imap::Server::new(store.clone(), users.clone(), settings, metrics);
         let serve_imap = move |connection, drain| {
             let imap = imap.clone();
             async move { imap.serve(connection, drain).await }

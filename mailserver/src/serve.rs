@@ -4,14 +4,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use access::Sessions;
 use anyhow::Context;
+use store::Store;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::backend::{Link, Opened};
 use crate::health::{Health, Serving};
 use crate::listeners::{Addresses, Listeners};
-use crate::{Site, backend, http, logging};
+use crate::{Site, backend, duties, http, logging};
 
 /// Returns after SIGTERM or SIGINT and the drain. `on_ready` is called once the ports are open.
 pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Result<()> {
@@ -33,17 +35,35 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
         None => None,
     };
     let Opened { store, mut metrics, link } = tokio::select! {
-        opened = backend::open_store(&site) => opened.context("cannot open the store")?,
+        opened = backend::open_store(&site.config, &site.store) => opened.context("cannot open the store")?,
         () = &mut stop => return Ok(()),
     };
-    let listeners = Listeners::start(&site, &store, &mut metrics, &health.draining).await?;
+    let sessions = Sessions::default();
+    let start = async {
+        duties::register(&site.config, &store).await?;
+        let duties = duties::start(&site, &store, &sessions, &mut metrics, &health.draining).await?;
+        anyhow::Ok((duties, Listeners::start(&site, &store, &sessions, &mut metrics, &health.draining).await?))
+    };
+    let started = tokio::select! {
+        started = start => started.map(Some),
+        () = &mut stop => Ok(None),
+    };
+    let (duties, listeners) = match started {
+        Ok(Some(started)) => started,
+        not_started => {
+            unregister(&store).await;
+            return not_started.map(drop);
+        }
+    };
     health.serving.get_or_init(|| Serving { store_id: store.id(), metrics });
-    tracing::info!(event = "ready", store_id = %store.id(), version = env!("CARGO_PKG_VERSION"), "ready");
+    let (role, version) = (site.config.server.role.name(), env!("CARGO_PKG_VERSION"));
+    tracing::info!(event = "ready", store_id = %store.id(), role, version, "ready");
     on_ready(Addresses { http, ..listeners.addresses });
 
     let outcome = tokio::select! {
         () = stop => Ok(()),
         () = renew_on(hangups, &link) => Ok(()),
+        () = duties::stay_registered(&site.config, &store) => Ok(()),
         contradiction = health.watch(&store, &link) => Err(contradiction.into()),
     };
 
@@ -52,13 +72,21 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
     health.draining.cancel();
     let drained = async {
         listeners.tasks.join_all().await;
+        duties.join_all().await;
         store.settle().await;
     };
-    match tokio::time::timeout(Duration::from_secs(seconds.into()), drained).await {
+    let drained = tokio::time::timeout(Duration::from_secs(seconds.into()), drained).await;
+    unregister(&store).await;
+    match drained {
         Ok(()) => tracing::info!(event = "stopped", "stopped"),
-        Err(_) => tracing::warn!(event = "stopped", "stopped at the deadline, with connections still open"),
+        Err(_) => tracing::warn!(event = "stopped", "stopped at the deadline, with work still in hand"),
     }
     outcome
+}
+
+/// If Ceph does not answer, the registration goes stale by itself.
+async fn unregister(store: &Store) {
+    drop(tokio::time::timeout(Duration::from_secs(3), store.unregister()).await);
 }
 
 async fn renew_on(mut signals: Signal, link: &Link) {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use mailserver::{Config, Site};
+use mailserver::{Config, OneShot, Site};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,6 +16,34 @@ enum Command {
     /// Work with a configuration file
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Submit the nightly scrub, for the workers to do. One that has not ended is not started twice
+    Scrub {
+        #[command(flatten)]
+        file: ConfigFile,
+        /// Of all accounts. For single ones, use shardpostctl
+        #[arg(long, required = true)]
+        batch: bool,
+        /// Also read every message and check its checksums, in idle accounts too
+        #[arg(long)]
+        verify: bool,
+        /// Run only then, such as 01:00-05:00
+        #[arg(long, value_name = "HOURS")]
+        window: Option<String>,
+        /// The window's, such as Europe/Berlin
+        #[arg(long, value_name = "ZONE", default_value = "UTC", requires = "window")]
+        time_zone: String,
+        /// Wait until it has ended, and fail unless it ended clean
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Compare all accounts with a listing of the pools, or go on with a sweep that was cut short
+    Sweep(ConfigFile),
+    /// Work with the store as a whole
+    #[command(subcommand)]
+    System(SystemCommand),
+    /// Work with the store-wide indexes
+    #[command(subcommand)]
+    Index(IndexCommand),
     /// Try it out: an embedded store, two example users, loopback only
     Dev {
         /// Where the mail is kept
@@ -30,6 +58,18 @@ enum ConfigCommand {
     Check(ConfigFile),
 }
 
+#[derive(Subcommand)]
+enum SystemCommand {
+    /// Initialise a store in empty pools, or check the one that is there, and print its id
+    Init(ConfigFile),
+}
+
+#[derive(Subcommand)]
+enum IndexCommand {
+    /// Rebuild the account directory, the job list and the queues from a listing
+    Backfill(ConfigFile),
+}
+
 #[derive(Args)]
 struct ConfigFile {
     /// YAML. A variable such as SHARDPOST_IMAP__ADDR overrides imap.addr
@@ -41,12 +81,23 @@ impl ConfigFile {
     fn load(&self) -> anyhow::Result<Site> {
         Site::load(Config::load(&self.config)?)
     }
+
+    async fn run(&self, command: OneShot) -> anyhow::Result<()> {
+        command.run(Config::load(&self.config)?).await
+    }
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(file) => mailserver::serve(file.load()?, |_| ()).await,
         Command::Config(ConfigCommand::Check(file)) => file.load().map(|_| println!("{}: OK", file.config.display())),
+        Command::Scrub { file, verify, window, time_zone, wait, batch: _ } => {
+            let window = window.map(|hours| admin_api::Window { hours, time_zone });
+            file.run(OneShot::ScrubBatch { verify, window, wait }).await
+        }
+        Command::Sweep(file) => file.run(OneShot::Sweep).await,
+        Command::System(SystemCommand::Init(file)) => file.run(OneShot::SystemInit).await,
+        Command::Index(IndexCommand::Backfill(file)) => file.run(OneShot::Backfill).await,
         Command::Dev { dir } => mailserver::dev(&dir).await,
     }
 }

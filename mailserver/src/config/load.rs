@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail};
 use serde_yaml::{Mapping, Value};
 
-use crate::config::{Ceph, Config, Embedded};
+use crate::config::{Admin, Ceph, Config, Embedded};
 
 /// Variables without the double underscore are not ours: Kubernetes sets `SHARDPOST_PORT` and the
 /// like for a Service of that name.
@@ -38,14 +38,19 @@ impl Config {
                 given.insert(key.into(), value);
             }
         }
-        for (variable, text) in environment {
+        // The short name comes first, so that the long one wins.
+        let (short, long): (Vec<_>, Vec<_>) =
+            environment.into_iter().partition(|(variable, _)| variable == "WORKERS_RUN");
+        for (variable, text) in short.into_iter().map(|(_, text)| ("SHARDPOST_WORKERS__RUN".into(), text)).chain(long) {
             let Some((section, key)) = variable.strip_prefix(PREFIX).and_then(|name| name.split_once(SEPARATOR)) else {
                 continue;
             };
             let (section, key) = (section.to_lowercase(), key.to_lowercase());
             let value = match known.default_of(&format!("{section}.{key}")).with_context(|| variable.clone())? {
                 _ if text.is_empty() => Value::Null,
-                Value::Bool(_) | Value::Number(_) => serde_yaml::from_str(&text).with_context(|| variable.clone())?,
+                Value::Bool(_) | Value::Number(_) | Value::Sequence(_) => {
+                    serde_yaml::from_str(&text).with_context(|| variable.clone())?
+                }
                 _ => Value::String(text),
             };
             sections.entry(section).or_default().insert(key.into(), value);
@@ -58,6 +63,8 @@ impl Config {
     fn resolve_paths(&mut self, folder: &Path) {
         let mut paths = vec![Some(&mut self.server.spool_dir), self.embedded.as_mut().map(|store| &mut store.path)];
         paths.extend([&mut self.tls.cert_file, &mut self.tls.key_file, &mut self.auth.passwd_file].map(Option::as_mut));
+        let Admin { socket, cert_file, key_file, client_ca_file, .. } = &mut self.admin;
+        paths.extend([socket, cert_file, key_file, client_ca_file].map(Option::as_mut));
         if let Some(ceph) = &mut self.ceph {
             paths.extend([&mut ceph.conf, &mut ceph.keyring, &mut ceph.key_file].map(Option::as_mut));
         }

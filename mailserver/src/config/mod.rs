@@ -1,6 +1,7 @@
 //! The configuration's keys and defaults. `docs/configuration.md` describes each.
 
 mod load;
+mod maintenance;
 mod size;
 mod validate;
 
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use load::environment;
+pub use maintenance::{Admin, Jobs, Scrub, Undelete, Workers};
 pub use size::Size;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +29,11 @@ pub struct Config {
     pub tls: Tls,
     pub auth: Auth,
     pub quota: Quota,
+    pub undelete: Undelete,
+    pub admin: Admin,
+    pub workers: Workers,
+    pub jobs: Jobs,
+    pub scrub: Scrub,
     pub log: Log,
 }
 
@@ -66,15 +73,41 @@ impl Default for Ceph {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Store {
     pub id: Option<String>,
+    pub initial_marks: Vec<String>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self { id: None, initial_marks: store::Mark::ALL.map(|mark| mark.to_string()).into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Server,
+    /// Runs the workers, and opens no mail port.
+    Runner,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Runner => "runner",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Server {
+    pub role: Role,
+    pub registration_seconds: u64,
     pub http_addr: Option<SocketAddr>,
     pub hostname: String,
     pub spool_dir: PathBuf,
@@ -89,6 +122,8 @@ impl Default for Server {
     fn default() -> Self {
         let store = store::Settings::default();
         Self {
+            role: Role::Server,
+            registration_seconds: store.registration_fresh.as_secs(),
             http_addr: None,
             hostname: gethostname::gethostname().to_string_lossy().into_owned(),
             spool_dir: store.spool_dir,

@@ -2,10 +2,12 @@
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use store::Settings;
 
+use crate::config::maintenance::DAY_SECONDS;
 use crate::config::{Ceph, Config};
 
 fn within(key: &str, value: u64, allowed: RangeInclusive<u64>) -> anyhow::Result<()> {
@@ -30,6 +32,8 @@ impl Config {
         let is_name = server.hostname.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
         ensure!(is_name && !server.hostname.is_empty(), "server.hostname {:?} is not a host name", server.hostname);
 
+        self.validate_maintenance()?;
+
         let tls = &self.tls;
         ensure!(
             tls.cert_file.is_some() == tls.key_file.is_some(),
@@ -42,6 +46,7 @@ impl Config {
 
         let addresses = [
             ("server.http_addr", server.http_addr),
+            ("admin.addr", self.admin.addr),
             ("lmtp.addr", self.lmtp.addr),
             ("imap.addr", self.imap.addr),
             ("imap.tls_addr", self.imap.tls_addr),
@@ -55,8 +60,42 @@ impl Config {
         Ok(())
     }
 
+    fn validate_maintenance(&self) -> anyhow::Result<()> {
+        within("server.registration_seconds", self.server.registration_seconds, 3..=3600)?;
+        within("jobs.max_running", self.jobs.max_running.into(), 1..=64)?;
+        within("jobs.lease_seconds", self.jobs.lease_seconds, 4..=3600)?;
+        within("jobs.retention_days", self.jobs.retention_days, 1..=3650)?;
+        within("scrub.parallel", self.scrub.parallel.into(), 1..=64)?;
+        within("scrub.intent_grace_seconds", self.scrub.intent_grace_seconds, 0..=7 * DAY_SECONDS)?;
+        within("scrub.interval_days", self.scrub.interval_days, 0..=3650)?;
+        ensure!((0.0..=3650.0).contains(&self.undelete.days), "undelete.days must be from 0 to 3650");
+        // 0 could be read as "none" or as "no limit", and the one would destroy what the other keeps.
+        within("undelete.max_size", self.undelete.max_size.0, 1..=1 << 50)?;
+        within("undelete.max_messages", self.undelete.max_messages, 1..=10_000_000)?;
+        let admin = &self.admin;
+        let has_files = admin.cert_file.is_some() && admin.key_file.is_some() && admin.client_ca_file.is_some();
+        ensure!(
+            admin.addr.is_none() || has_files,
+            "admin.addr needs admin.cert_file, admin.key_file and admin.client_ca_file"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn job_settings(&self) -> jobs::Settings {
+        jobs::Settings {
+            host: self.server.hostname.clone(),
+            max_running: self.jobs.max_running as usize,
+            parallel: self.scrub.parallel,
+            lease: Duration::from_secs(self.jobs.lease_seconds),
+            retention: Duration::from_secs(self.jobs.retention_days * DAY_SECONDS),
+            unhealthy_checks: self.jobs.unhealthy_checks.clone(),
+        }
+    }
+
+    /// Of a configuration that is valid.
     pub(crate) fn store_settings(&self) -> anyhow::Result<Settings> {
         let defaults = Settings::default();
+        let mark = |name: &String| name.parse().with_context(|| format!("store.initial_marks: {name:?}"));
         let chunk_size = self.ceph.as_ref().and_then(|ceph| NonZeroU32::new(ceph.chunk_size.0.try_into().ok()?));
         Ok(Settings {
             expected_id: self.store.id.as_deref().map(|id| id.trim().parse()).transpose().context("store.id")?,
@@ -65,6 +104,15 @@ impl Config {
             log_retention: self.server.account_log_retention,
             cache_bytes: self.server.cache_size.0,
             spool_dir: self.server.spool_dir.clone(),
+            undelete_period: Duration::from_secs((self.undelete.days * DAY_SECONDS as f64).round() as u64),
+            undelete_cap: store::Quota {
+                bytes: Some(self.undelete.max_size.0),
+                messages: Some(self.undelete.max_messages),
+            },
+            intent_grace: Duration::from_secs(self.scrub.intent_grace_seconds),
+            scrub_interval: Duration::from_secs(self.scrub.interval_days * DAY_SECONDS),
+            registration_fresh: Duration::from_secs(self.server.registration_seconds),
+            initial_marks: self.store.initial_marks.iter().map(mark).collect::<anyhow::Result<_>>()?,
             ..defaults
         })
     }

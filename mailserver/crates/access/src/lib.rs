@@ -16,6 +16,7 @@ mod connection;
 mod listener;
 mod passwd;
 pub mod sasl;
+mod sessions;
 mod size;
 mod tls;
 
@@ -23,5 +24,6 @@ pub use authenticator::{Authenticator, Unavailable, User};
 pub use connection::Connection;
 pub use listener::Listener;
 pub use passwd::{BadLine, PasswdError, PasswdFile};
+pub use sessions::{Ending, Presence, Session, Sessions};
 pub use size::{InvalidSize, parse_size};
 pub use tls::{Tls, TlsError};

@@ -10,6 +10,8 @@ pub(crate) enum Outcome {
     UnknownUser,
     OverQuota,
     TooLarge,
+    /// The MTA is to try again, as the account is locked.
+    Locked,
     /// The MTA is to try again.
     Deferred,
 }
@@ -30,6 +32,15 @@ pub(crate) async fn deliver(store: &Store, user: &User, message: Incoming) -> Ou
         Err(store::Error::OverQuota) => {
             tracing::info!(event = "delivery_refused", account, size, "delivery refused, mailbox full");
             Outcome::OverQuota
+        }
+        Err(store::Error::Locked) => {
+            tracing::info!(
+                event = "delivery_deferred",
+                account,
+                size,
+                "delivery deferred, account locked (import or maintenance)"
+            );
+            Outcome::Locked
         }
         Err(error) => {
             tracing::warn!(event = "delivery_deferred", account, size, %error, "delivery deferred");

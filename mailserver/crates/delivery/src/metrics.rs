@@ -29,6 +29,7 @@ impl Metrics {
             Outcome::UnknownUser => "unknown_user",
             Outcome::OverQuota => "over_quota",
             Outcome::TooLarge => "too_large",
+            Outcome::Locked => "locked",
             Outcome::Deferred => "deferred",
         };
         self.deliveries.get_or_create(&[("outcome", label)]).inc();

@@ -50,6 +50,7 @@ impl From<store::Error> for Failure {
             Error::MailboxExists => Self::no("ALREADYEXISTS", error),
             Error::HasChildren => Self::no("HASCHILDREN", error),
             Error::Expunged => Self::no("EXPUNGEISSUED", error),
+            Error::Locked => Self::no("UNAVAILABLE", "Mailbox maintenance in progress"),
             Error::OverQuota => Self::no("OVERQUOTA", error),
             Error::Forbidden(_) => Self::no("CANNOT", error),
             Error::Limit(_) => Self::no("LIMIT", error),

@@ -1,8 +1,9 @@
 //! What all connections share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use access::{Authenticator, Connection, Tls};
+use access::{Authenticator, Connection, Sessions, Tls};
 use prometheus_client::registry::Registry;
 use store::Store;
 use tokio_util::sync::CancellationToken;
@@ -10,6 +11,9 @@ use tracing::Instrument;
 
 use crate::metrics::Metrics;
 use crate::session::Session;
+
+/// For a connection that is told to close, to finish its command and hear why.
+const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Settings {
@@ -19,6 +23,8 @@ pub struct Settings {
     pub allow_plaintext: bool,
     /// For APPEND, in bytes.
     pub max_message_size: u64,
+    /// Where logins are entered.
+    pub sessions: Sessions,
 }
 
 #[derive(Clone)]
@@ -40,6 +46,18 @@ impl Server {
     pub async fn serve(&self, connection: Connection, shutdown: CancellationToken) {
         let span = tracing::info_span!("imap", peer = %connection.peer(), account = tracing::field::Empty);
         let _counted = self.0.metrics.count_connection();
-        Session::new(&self.0, connection, shutdown).run().instrument(span).await;
+        let presence = self.0.settings.sessions.presence(&shutdown);
+        let out_of_grace = async {
+            presence.stop().cancelled().await;
+            match presence.ending() {
+                Some(_) => tokio::time::sleep(GRACE).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = Session::new(&self.0, connection, &presence).run().instrument(span) => {}
+            () = out_of_grace => {}
+        }
     }
 }

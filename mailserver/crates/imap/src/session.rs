@@ -1,6 +1,6 @@
 //! One connection, from the greeting to the close.
 
-use access::Connection;
+use access::{Connection, Ending, Presence};
 use store::Account;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,7 @@ use crate::wire::Wire;
 pub struct Session<'a> {
     pub server: &'a Shared,
     pub wire: Wire,
+    pub presence: &'a Presence,
     pub shutdown: CancellationToken,
     pub account: Option<Account>,
     pub selection: Option<Selection>,
@@ -36,10 +37,20 @@ pub enum Next {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(server: &'a Shared, connection: Connection, shutdown: CancellationToken) -> Self {
+    pub fn new(server: &'a Shared, connection: Connection, presence: &'a Presence) -> Self {
         let wire = Wire::new(connection, Instant::now() + TIME_TO_LOG_IN);
-        let next = Next::Command;
-        Self { server, wire, shutdown, account: None, selection: None, failed_logins: 0, bad_commands: 0, next }
+        let (next, shutdown) = (Next::Command, presence.stop().clone());
+        Self {
+            server,
+            wire,
+            presence,
+            shutdown,
+            account: None,
+            selection: None,
+            failed_logins: 0,
+            bad_commands: 0,
+            next,
+        }
     }
 
     pub async fn run(mut self) {
@@ -53,6 +64,11 @@ impl<'a> Session<'a> {
                     Err(error) => return tracing::debug!(%error, "STARTTLS failed"),
                 },
                 Err(Failure::Bye(text)) => {
+                    let text = match self.presence.ending() {
+                        Some(Ending::Maintenance) => "[UNAVAILABLE] Mailbox maintenance in progress",
+                        Some(Ending::Administrator) => "The administrator has closed this connection",
+                        None => text,
+                    };
                     self.wire.out.line(format_args!("* BYE {text}"));
                     break;
                 }

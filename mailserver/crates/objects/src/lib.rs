@@ -32,7 +32,7 @@ pub use embedded::Embedded;
 pub use error::Error;
 pub use limits::{DEFAULT_TIMEOUT, MAX_NAMESPACE_BYTES, MAX_OBJECT_NAME_BYTES, MAX_WRITE_BYTES, MAX_XATTR_NAME_BYTES};
 pub use metered::{Metered, OpCounts};
-pub use model::{ListCursor, ListPage, Lock, LockMode, Objects, OpKind, Watch};
+pub use model::{Health, ListCursor, ListPage, Lock, LockMode, Objects, OpKind, Watch};
 pub use name::{Namespace, ObjectId, Pool, Version};
 #[cfg(feature = "ceph")]
 pub use rados::{Rados, RadosConfig};

@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use crate::{
-    Error, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, OpKind, Pool, ReadOp, ReadReply,
+    Error, Health, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, OpKind, Pool, ReadOp, ReadReply,
     Version, Watch, WriteOp,
 };
 
@@ -126,6 +126,10 @@ impl Objects for Metered {
     async fn unlock(&self, object: &ObjectId, lock: &Lock) -> Result<(), Error> {
         let _running = self.start(OpKind::Lock);
         self.inner.unlock(object, lock).await
+    }
+
+    async fn health(&self) -> Result<Health, Error> {
+        self.inner.health().await
     }
 
     async fn list(

@@ -79,6 +79,15 @@ impl OpKind {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    /// HEALTH_ERR.
+    pub is_error: bool,
+    /// The codes of Ceph's failing checks that are not muted. Ceph has none for backfill, which is
+    /// given as `PG_BACKFILLING`.
+    pub checks: Vec<String>,
+}
+
 /// A client of one cluster. Every operation ends within the back end's time-out.
 #[async_trait]
 pub trait Objects: Send + Sync + 'static {
@@ -105,4 +114,9 @@ pub trait Objects: Send + Sync + 'static {
         from: Option<ListCursor>,
         max: usize,
     ) -> Result<ListPage, Error>;
+
+    /// A back end that is no cluster is always healthy.
+    async fn health(&self) -> Result<Health, Error> {
+        Ok(Health::default())
+    }
 }

@@ -39,6 +39,8 @@ impl Pools {
 pub struct Settings {
     /// With this, the store is never initialised, and any other store is refused.
     pub expected_id: Option<StoreId>,
+    /// Without this, empty pools are refused.
+    pub may_initialise: bool,
     /// Bytes of a message in one object. Each blob records its own, so it may change at any time.
     pub chunk_size: NonZeroU32,
     /// UIDs in one object, for new mailboxes. At most [`Settings::MAX_SHARD_SIZE`].
@@ -108,6 +110,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             expected_id: None,
+            may_initialise: true,
             chunk_size: const { NonZeroU32::new(4 << 20).unwrap() },
             mailbox_shard_size: const { NonZeroU32::new(Self::MAX_SHARD_SIZE).unwrap() },
             log_retention: 10_000,

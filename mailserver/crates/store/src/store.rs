@@ -83,6 +83,14 @@ impl Store {
         IncomingBuilder::new(Arc::clone(&self.context))
     }
 
+    pub fn undelete_period(&self) -> Duration {
+        self.context.settings.undelete_period
+    }
+
+    pub async fn cluster_health(&self) -> Result<objects::Health, crate::Error> {
+        Ok(self.context.objects.health().await?)
+    }
+
     /// The clock that the store was opened with.
     pub fn now(&self) -> jiff::Timestamp {
         self.context.clock.now()

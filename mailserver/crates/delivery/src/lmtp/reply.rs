@@ -40,6 +40,7 @@ impl From<Outcome> for Reply {
             Outcome::UnknownUser => "550 5.1.1 User unknown",
             Outcome::OverQuota => "552 5.2.2 Mailbox full",
             Outcome::TooLarge => "552 5.3.4 Message too large",
+            Outcome::Locked => "451 4.2.1 Mailbox maintenance in progress",
             Outcome::Deferred => "451 4.3.0 Temporary storage failure",
         })
     }

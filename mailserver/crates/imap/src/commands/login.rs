@@ -70,6 +70,16 @@ impl Session<'_> {
                 tracing::info!(event = "imap_login", tls = self.wire.connection().is_tls());
                 self.server.metrics.count_login("ok");
                 self.account = Some(self.server.store.account(&user.account, user.quota));
+                let (connection, since) = (self.wire.connection(), self.server.store.now());
+                let (peer, tls) = (connection.peer(), connection.is_tls());
+                self.presence.enter(access::Session {
+                    number: 0,
+                    protocol: "imap",
+                    account: user.account,
+                    peer,
+                    tls,
+                    since,
+                });
                 self.failed_logins = 0;
                 Ok(Done(Some(format!("CAPABILITY {}", self.capabilities()))))
             }

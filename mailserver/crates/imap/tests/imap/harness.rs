@@ -28,7 +28,8 @@ impl Site {
     }
 
     pub async fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
-        let mut settings = Settings { tls: None, allow_plaintext: false, max_message_size: MAX_MESSAGE };
+        let mut settings =
+            Settings { tls: None, allow_plaintext: false, max_message_size: MAX_MESSAGE, sessions: Default::default() };
         adjust(&mut settings);
         let users = Arc::new(PasswdFile::parse(USERS, Quota::default()).unwrap());
         let (cluster, mut processes, mut servers) = (Cluster::new(1), Vec::new(), Vec::new());

@@ -134,6 +134,10 @@ impl Connection {
         }
     }
 
+    pub fn handle(&self) -> ffi::rados_t {
+        self.0.0
+    }
+
     /// The cluster's identity.
     pub fn fsid(&self) -> [u8; 37] {
         let mut text = [0; 37];

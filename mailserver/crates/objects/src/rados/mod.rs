@@ -5,6 +5,7 @@
 mod completion;
 mod connection;
 mod ffi;
+mod health;
 mod listing;
 mod locks;
 mod read;
@@ -24,8 +25,8 @@ use self::connection::{Connection, Context, Target, c_string};
 use self::locks::{LockCall, Locks};
 use self::throttle::Throttle;
 use crate::{
-    Error, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, Pool, ReadOp, ReadReply, Version, Watch,
-    WriteOp, limits,
+    Error, Health, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, Pool, ReadOp, ReadReply,
+    Version, Watch, WriteOp, limits,
 };
 
 /// A client of a Ceph cluster. A clone is the same client.
@@ -145,6 +146,11 @@ impl Objects for Rados {
 
     async fn unlock(&self, object: &ObjectId, lock: &Lock) -> Result<(), Error> {
         self.change_lock(object, lock, None).await
+    }
+
+    async fn health(&self) -> Result<Health, Error> {
+        let connection = self.0.current();
+        self.in_time(blocking(move || health::health(&connection))).await
     }
 
     async fn list(

@@ -18,6 +18,7 @@ pub(super) struct PoolId(u64);
 pub(super) struct Cluster {
     pub random: StdRng,
     pub full: bool,
+    pub health: crate::Health,
     pub watchers: Watchers,
     epoch: Instant,
     last_version: Version,
@@ -38,6 +39,7 @@ impl Cluster {
         Self {
             random: StdRng::seed_from_u64(seed),
             full: false,
+            health: crate::Health::default(),
             watchers: Watchers::default(),
             epoch: Instant::now(),
             last_version: Version(0),

@@ -15,8 +15,8 @@ use self::cluster::{Cluster, PoolId};
 pub use self::faults::{Call, Fault, Faults};
 use crate::local::{self, Mutation, PoolKind};
 use crate::{
-    DEFAULT_TIMEOUT, Error, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, OpKind, Pool, ReadOp,
-    ReadReply, Version, Watch, WriteOp, limits,
+    DEFAULT_TIMEOUT, Error, Health, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, OpKind, Pool,
+    ReadOp, ReadReply, Version, Watch, WriteOp, limits,
 };
 
 type Hook = Arc<dyn Fn(&Call<'_>) -> Option<Fault> + Send + Sync>;
@@ -63,6 +63,11 @@ impl Simulated {
     /// While the cluster is full, a write that adds an object or data fails.
     pub fn set_full(&self, full: bool) {
         self.cluster.lock().full = full;
+    }
+
+    /// Changes only what is reported.
+    pub fn set_health(&self, health: Health) {
+        self.cluster.lock().health = health;
     }
 
     /// Ends the watches of every client.
@@ -192,6 +197,10 @@ impl Objects for Simulated {
 
     async fn unlock(&self, object: &ObjectId, lock: &Lock) -> Result<(), Error> {
         self.change_lock(object, lock, Mutation::Unlock(lock.clone())).await
+    }
+
+    async fn health(&self) -> Result<Health, Error> {
+        Ok(self.cluster.lock().health.clone())
     }
 
     async fn list(

@@ -1,13 +1,13 @@
 //! A new account's registry.
 
 use bytes::Bytes;
-use objects::{ReadOp, WriteOp};
+use objects::WriteOp;
 
 use crate::account::folders::new_mailbox;
 use crate::ids::{Guid, Seq};
 use crate::journal::{Head, Journal, Position};
-use crate::layout::{self, APPLIED, HEAD, JOURNAL_END, LOG, SEQ};
-use crate::system::{Placement, register_account};
+use crate::layout::{self, APPLIED, HEAD, JOURNAL_END, SEQ};
+use crate::system::{DirectoryEntry, Placement, is_established, register_account};
 use crate::threads::ThreadObjects;
 use crate::{Error, Mailbox, SpecialUse, format};
 
@@ -27,11 +27,10 @@ pub(crate) async fn create(journal: &Journal) -> Result<(), Error> {
     let verified = Placement::of(context).verify_pool(&context.pools.index, "index", context.id).await;
     verified.map_err(|error| Error::Unavailable(error.to_string()))?;
     // Nor is an account new that has lost its registry. The caller reads again, and reports that.
-    match context.objects.read(&journal.index_object(LOG), ReadOp::default().size()).await {
-        Err(objects::Error::NotFound) => {}
-        reply => return Ok(reply.map(drop)?),
+    if is_established(context, &journal.account).await? {
+        return Ok(());
     }
-    register_account(context, &journal.account).await?;
+    register_account(context, &journal.account, false).await?;
 
     let position = Position { incarnation: Guid::random(&*context.random), seq: Seq(0) };
     // A MODSEQ is never 0 (RFC 7162, 7).
@@ -51,7 +50,9 @@ pub(crate) async fn create(journal: &Journal) -> Result<(), Error> {
     keys.extend([SEQ, APPLIED].map(|key| (key.into(), position.encode())));
     keys.extend([(HEAD.into(), format::encode(&head)), (JOURNAL_END.into(), Bytes::new())]);
     match context.objects.write(&journal.registry(), WriteOp::default().create_exclusive().set_keys(keys)).await {
-        Ok(_) | Err(objects::Error::Exists) => Ok(()),
-        Err(error) => Err(error.into()),
+        Ok(_) | Err(objects::Error::Exists) => {}
+        Err(error) => return Err(error.into()),
     }
+    let entry = DirectoryEntry { created: context.now(), last_scrub: None, established: true };
+    context.wide.directory.set(journal.account.as_str(), &entry).await
 }

@@ -1,5 +1,6 @@
 //! Creating, renaming and subscribing to mailboxes.
 
+use crate::account::create::FIRST_MAILBOXES;
 use crate::error::Attempt;
 use crate::journal::{Change, Event, Head, Held, Transaction};
 use crate::mailbox::TreeSource;
@@ -115,7 +116,9 @@ impl Change for Create {
         if tree.find(&self.path).is_some_and(|existing| existing.selectable) {
             return Err(Error::MailboxExists.into());
         }
-        ensure_mailbox(txn, &tree, &self.path, None)
+        // A client that makes Trash or Sent anew means it for the same use.
+        let usual = FIRST_MAILBOXES.into_iter().find(|(leaf, _)| self.path.leaves() == [*leaf]);
+        ensure_mailbox(txn, &tree, &self.path, usual.and_then(|(_, special_use)| special_use))
     }
 }
 

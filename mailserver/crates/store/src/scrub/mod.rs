@@ -65,7 +65,7 @@ impl Account {
 
         let last_scrub = Some(LastScrub { time: context.now(), clean: report.unrepaired == 0, seq });
         let created = entry.map_or(context.now(), |entry| entry.created);
-        context.wide.directory.set(name, &DirectoryEntry { created, last_scrub }).await?;
+        context.wide.directory.set(name, &DirectoryEntry { created, last_scrub, established: true }).await?;
         Ok(report)
     }
 

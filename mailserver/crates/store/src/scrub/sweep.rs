@@ -190,7 +190,7 @@ impl Store {
             report.problem(namespace, FindingKind::ForeignObject, &detail);
             return Ok(());
         };
-        register_account(&self.context, account.name()).await?;
+        register_account(&self.context, account.name(), true).await?;
         let mut found = ScrubReport::default();
         // The index is checked first, as nothing may be deleted on the word of one that is damaged.
         let checked = async {

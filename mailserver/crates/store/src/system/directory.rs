@@ -13,6 +13,9 @@ pub(crate) struct DirectoryEntry {
     pub created: i64,
     #[prost(message, optional, tag = "2")]
     pub last_scrub: Option<LastScrub>,
+    /// Its registry has been there, so if that is missing the account is damaged and not new.
+    #[prost(bool, tag = "3")]
+    pub established: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
@@ -28,8 +31,17 @@ pub struct LastScrub {
     pub(crate) seq: u64,
 }
 
-pub(crate) async fn register_account(context: &Context, account: &AccountName) -> Result<(), Error> {
-    context.wide.directory.insert(account.as_str(), &DirectoryEntry { created: context.now(), last_scrub: None }).await
+/// Leaves an entry that is there as it is.
+pub(crate) async fn register_account(context: &Context, account: &AccountName, established: bool) -> Result<(), Error> {
+    context
+        .wide
+        .directory
+        .insert(account.as_str(), &DirectoryEntry { created: context.now(), last_scrub: None, established })
+        .await
+}
+
+pub(crate) async fn is_established(context: &Context, account: &AccountName) -> Result<bool, Error> {
+    Ok(context.wide.directory.get::<DirectoryEntry>(account.as_str()).await?.is_some_and(|entry| entry.established))
 }
 
 fn names(entries: Vec<(String, DirectoryEntry)>) -> Result<Vec<AccountName>, Error> {
@@ -48,18 +60,20 @@ impl Store {
         names(self.context.wide.directory.walk(cursor, max).await?)
     }
 
+    /// How far a walk has come, from 0 to 1,000.
+    pub fn walked_per_mille(&self, cursor: &IndexCursor) -> u32 {
+        self.context.wide.directory.per_mille(cursor)
+    }
+
     /// For administration, where a mistyped name must not create an account.
     pub async fn existing_account(&self, name: &AccountName) -> Result<Option<Account>, Error> {
         let account = self.account(name, Quota::default());
-        // An account that has lost its registry exists, and using it says that it is damaged.
-        for object in [layout::REGISTRY, layout::LOG] {
-            match self.context.objects.read(&account.journal.index_object(object), ReadOp::default().size()).await {
-                Ok(_) => return Ok(Some(account)),
-                Err(objects::Error::NotFound) => {}
-                Err(error) => return Err(error.into()),
-            }
+        match self.context.objects.read(&account.journal.registry(), ReadOp::default().size()).await {
+            Ok(_) => Ok(Some(account)),
+            // One that has lost its registry exists, and using it says that it is damaged.
+            Err(objects::Error::NotFound) => Ok(is_established(&self.context, name).await?.then_some(account)),
+            Err(error) => Err(error.into()),
         }
-        Ok(None)
     }
 
     /// Lists the index pool, and enters every account in the directory and in the queue that ends
@@ -70,7 +84,7 @@ impl Store {
         while let Some(objects) = listing.next().await? {
             let registries = objects.iter().filter(|object| object.name == layout::REGISTRY);
             for name in registries.filter_map(|object| AccountName::new(object.namespace.as_str()).ok()) {
-                register_account(&self.context, &name).await?;
+                register_account(&self.context, &name, true).await?;
                 match self.account(&name, Quota::default()).schedule_release().await {
                     Err(error @ Error::Damaged(_)) => tracing::error!(account = %name, %error, "cannot read the trash"),
                     result => result?,

@@ -130,6 +130,10 @@ impl Index {
         Ok(Vec::new())
     }
 
+    pub(super) fn per_mille(&self, cursor: &IndexCursor) -> u32 {
+        1000 * cursor.shard.min(self.shards) / self.shards
+    }
+
     async fn read(&self, shard: u32, after: &str, max: usize) -> Result<Page, Error> {
         let op = ReadOp::default().range(KeyRange { prefix: String::new(), after: after.into(), max });
         match self.objects.read(&self.shard(shard), op).await {

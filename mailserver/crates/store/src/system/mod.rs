@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use broadcast::{Broadcast, Broadcasts};
 pub use directory::LastScrub;
-pub(crate) use directory::{DirectoryEntry, register_account};
+pub(crate) use directory::{DirectoryEntry, is_established, register_account};
 pub use due::{Due, DueQueue};
 pub(crate) use index::spread;
 pub use index::{Index, IndexCursor};
@@ -49,8 +49,8 @@ impl StoreWide {
         Ok(Self {
             directory: open(ACCOUNTS, "accounts", 256).await?,
             servers: open(ADMIN, "servers", 1).await?,
-            trash_due: DueQueue::on(open(ACCOUNTS, "trash_due", 32).await?),
-            tombstones: DueQueue::on(open(ACCOUNTS, "tombstones", 32).await?),
+            trash_due: DueQueue::on(open(ACCOUNTS, "trash_due", 16).await?),
+            tombstones: DueQueue::on(open(ACCOUNTS, "tombstones", 16).await?),
         })
     }
 }

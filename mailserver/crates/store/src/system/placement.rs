@@ -100,7 +100,8 @@ impl<'a> Placement<'a> {
     pub async fn open(&self, random: &dyn Random, metrics: &Metrics) -> Result<StoreId, OpenError> {
         let (index, expected) = (&self.pools.index, self.settings.expected_id);
         let mut used = None;
-        if expected.is_none() && self.read::<Identity>(index, IDENTITY).await?.is_none() {
+        if expected.is_none() && self.settings.may_initialise && self.read::<Identity>(index, IDENTITY).await?.is_none()
+        {
             used = self.first_used_pool(metrics).await?;
             if used.is_none() {
                 let marks = self.settings.initial_marks.iter().map(|mark| mark.name().into()).collect();
@@ -114,6 +115,9 @@ impl<'a> Placement<'a> {
                 (Some(id), _) => format!(
                     "store {id} is expected, but pool {index} holds no store; it is the wrong pool or was re-created"
                 ),
+                (None, None) if !self.settings.may_initialise => {
+                    format!("pool {index} holds no store; `shardpost system init` makes one")
+                }
                 (None, used) => format!(
                     "pool {index} holds no store, but pool {} is not empty; a new store needs empty pools, \
                      and an existing one needs its own index pool",

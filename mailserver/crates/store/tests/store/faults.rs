@@ -142,9 +142,9 @@ async fn a_full_cluster_defers_mail_and_still_serves_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_index_object_is_an_error_and_not_an_empty_mailbox() {
-    for lost in ["mbox/1", "mailboxes"] {
+    for (lost, count) in [("mbox/1", 40), ("mailboxes", 1)] {
         let (cluster, first, second) = two(small()).await;
-        fill(&first, INBOX, 40).await;
+        fill(&first, INBOX, count).await;
         first.store.settle().await;
         let object = ObjectId::new(&cluster.pools.index, &Namespace::new(ALICE), lost);
         cluster.simulated.write(&object, WriteOp::default().then(WriteStep::Remove)).await.unwrap();

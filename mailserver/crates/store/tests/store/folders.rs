@@ -124,3 +124,15 @@ async fn a_subscription_needs_no_mailbox() {
     assert!(tree.subscriptions().iter().eq(&["Drafts", "Junk", "Trash", "a/b"].map(path)));
     close(&cluster).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_usual_mailbox_that_is_made_anew_has_its_use_unless_another_does() {
+    let (_, process, _) = two(small()).await;
+    let account = alice(&process);
+    account.delete_mailbox(&path("Trash")).await.unwrap();
+    account.rename_mailbox(&path("Sent"), &path("Gesendet")).await.unwrap();
+    for (name, special_use) in [("Trash", Some(SpecialUse::Trash)), ("Sent", None)] {
+        let id = account.create_mailbox(&path(name)).await.unwrap();
+        assert_eq!(account.mailboxes().await.unwrap().get(id).unwrap().special_use(), special_use);
+    }
+}

@@ -1,0 +1,170 @@
+use std::error::Error;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::{Certificate, ClientBuilder, Identity, Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Account, ConnectionFilter, Connections, EnableMark, Idempotency, Job, JobFilter, JobSpec, Mark, ObjectKey, Page,
+    Paging, Plan, Problem, Quota, Removed, Server, TrashFilter,
+};
+
+/// Longer than the server waits for Ceph, so that its own answer comes first.
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("{0}")]
+    NotFound(String),
+    /// Sending the same again cannot help.
+    #[error("{0}")]
+    Refused(String),
+    /// Try again later. A change may have been made.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+fn with_causes(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: String,
+    /// For messages.
+    place: String,
+}
+
+type Answer<T> = Result<T, ClientError>;
+
+impl Client {
+    pub fn on_socket(path: &Path) -> Answer<Self> {
+        Self::new(
+            ClientBuilder::new().unix_socket(path).tls_certs_only([]),
+            "http://localhost",
+            path.display().to_string(),
+        )
+    }
+
+    /// `identity_pem` has the client's certificate and key. Only `ca_pem` is trusted.
+    pub fn over_tls(url: &str, ca_pem: &[u8], identity_pem: &[u8]) -> Answer<Self> {
+        let bad = |what: &str, error| ClientError::Refused(format!("{what}: {}", with_causes(&error)));
+        let roots = Certificate::from_pem_bundle(ca_pem).map_err(|error| bad("the CA", error))?;
+        let identity = Identity::from_pem(identity_pem).map_err(|error| bad("the certificate and key", error))?;
+        Self::new(ClientBuilder::new().https_only(true).tls_certs_only(roots).identity(identity), url, url.into())
+    }
+
+    fn new(builder: ClientBuilder, base: &str, place: String) -> Answer<Self> {
+        let builder = builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
+        let http = builder
+            .connect_timeout(Duration::from_secs(10))
+            .build()
+            .map_err(|error| ClientError::Refused(with_causes(&error)))?;
+        Ok(Self { http, base: base.trim_end_matches('/').into(), place })
+    }
+
+    pub async fn servers(&self) -> Answer<Vec<Server>> {
+        self.send(self.to(Method::GET, "servers")).await
+    }
+
+    pub async fn marks(&self) -> Answer<Vec<Mark>> {
+        self.send(self.to(Method::GET, "marks")).await
+    }
+
+    pub async fn enable_mark(&self, request: &EnableMark) -> Answer<Mark> {
+        self.send(self.to(Method::POST, "marks").json(request)).await
+    }
+
+    pub async fn connections(&self, filter: &ConnectionFilter) -> Answer<Connections> {
+        self.send(self.to(Method::GET, "connections").query(filter)).await
+    }
+
+    /// Returns those that were ended.
+    pub async fn end_connections(&self, filter: &ConnectionFilter) -> Answer<Connections> {
+        self.send(self.to(Method::DELETE, "connections").query(filter)).await
+    }
+
+    pub async fn accounts(&self, paging: &Paging) -> Answer<Page<String>> {
+        self.send(self.to(Method::GET, "accounts").query(paging)).await
+    }
+
+    pub async fn account(&self, account: &str) -> Answer<Account> {
+        self.send(self.about(account, Method::GET, "account")).await
+    }
+
+    pub async fn object(&self, account: &str, object: &str, paging: &Paging) -> Answer<Page<ObjectKey>> {
+        self.send(self.about(account, Method::GET, "account/object").query(&[("object", object)]).query(paging)).await
+    }
+
+    /// `None` removes it.
+    pub async fn set_quota(&self, account: &str, quota: Option<Quota>) -> Answer<Account> {
+        match quota {
+            Some(quota) => self.send(self.about(account, Method::PUT, "account/quota").json(&quota)).await,
+            None => self.send(self.about(account, Method::DELETE, "account/quota")).await,
+        }
+    }
+
+    pub async fn trash(&self, account: &str, filter: &TrashFilter, paging: &Paging) -> Answer<Page<Removed>> {
+        self.send(self.about(account, Method::GET, "account/trash").query(filter).query(paging)).await
+    }
+
+    pub async fn plan(&self, spec: &JobSpec) -> Answer<Plan> {
+        self.send(self.to(Method::POST, "plans").json(spec)).await
+    }
+
+    pub async fn apply(&self, plan: &str, idempotency: &Idempotency) -> Answer<Job> {
+        self.send(self.to(Method::POST, &format!("plans/{}/apply", checked(plan)?)).query(idempotency)).await
+    }
+
+    /// For work that is not destructive.
+    pub async fn submit(&self, spec: &JobSpec, idempotency: &Idempotency) -> Answer<Job> {
+        self.send(self.to(Method::POST, "jobs").query(idempotency).json(spec)).await
+    }
+
+    pub async fn jobs(&self, filter: &JobFilter, paging: &Paging) -> Answer<Page<Job>> {
+        self.send(self.to(Method::GET, "jobs").query(filter).query(paging)).await
+    }
+
+    pub async fn job(&self, id: &str) -> Answer<Job> {
+        self.send(self.to(Method::GET, &format!("jobs/{}", checked(id)?))).await
+    }
+
+    pub async fn cancel(&self, id: &str) -> Answer<Job> {
+        self.send(self.to(Method::POST, &format!("jobs/{}/cancel", checked(id)?))).await
+    }
+
+    fn to(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}/v1/{path}", self.base))
+    }
+
+    /// The name is in the query, where no text of it can become part of the path.
+    fn about(&self, account: &str, method: Method, path: &str) -> RequestBuilder {
+        self.to(method, path).query(&[("account", account)])
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Answer<T> {
+        let failed = |error: reqwest::Error| {
+            let message = format!("{}: {}", self.place, with_causes(&error.without_url()));
+            ClientError::Unavailable(message)
+        };
+        let response = request.send().await.map_err(failed)?;
+        let status = response.status();
+        if status.is_success() {
+            return response.json().await.map_err(failed);
+        }
+        let why = response.json::<Problem>().await.map_or_else(|_| status.to_string(), |problem| problem.error);
+        Err(match status {
+            StatusCode::NOT_FOUND => ClientError::NotFound(why),
+            StatusCode::SERVICE_UNAVAILABLE => ClientError::Unavailable(why),
+            _ => ClientError::Refused(why),
+        })
+    }
+}
+
+fn checked(id: &str) -> Answer<&str> {
+    let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if is_id { Ok(id) } else { Err(ClientError::NotFound(format!("{id:?} is not the id of a job or a plan"))) }
+}

@@ -1,0 +1,62 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+/// A process whose registration is fresh.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Server {
+    pub id: String,
+    pub host: String,
+    pub role: String,
+    pub version: String,
+    pub capabilities: Vec<String>,
+    pub started: Timestamp,
+    pub renewed: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Mark {
+    pub name: String,
+    pub enabled: bool,
+    /// Processes with a fresh registration.
+    pub registered: usize,
+    /// The hosts of those that lack the capability.
+    pub lacking: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EnableMark {
+    pub name: String,
+    /// The processes that are running, of every role. It must equal those that are registered.
+    pub pods: usize,
+}
+
+/// A client that is logged in.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Connection {
+    pub id: String,
+    pub host: String,
+    pub protocol: String,
+    pub account: String,
+    pub peer: String,
+    pub tls: bool,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Connections {
+    pub connections: Vec<Connection>,
+    /// Hosts that are registered and did not answer in time.
+    pub silent: Vec<String>,
+    /// Hosts that have more than the 5,000 that they list.
+    pub cut_short: Vec<String>,
+}
+
+/// What is left out matches all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ConnectionFilter {
+    pub account: Option<String>,
+    pub id: Option<String>,
+}

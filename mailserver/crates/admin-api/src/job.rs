@@ -1,0 +1,226 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+/// What a job does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Work {
+    /// Settles what crashes have left, and checks the index against itself.
+    Scrub {
+        /// Also reads every blob and checks its checksums.
+        #[serde(default)]
+        verify: bool,
+        /// Also compares the index with a listing of the pools.
+        #[serde(default)]
+        listing: bool,
+        /// Passes over accounts that have not changed since a recent clean scrub.
+        #[serde(default)]
+        skip_idle: bool,
+        /// Orphans of one account that may be deleted although they are implausibly many.
+        #[serde(default)]
+        allow_orphans: u64,
+    },
+    /// Corrects the counts of mailboxes and the usage of the quota.
+    QuotaRecount {},
+    /// Puts back mail and mailboxes that were removed in a range of time.
+    Undelete {
+        since: Timestamp,
+        until: Option<Timestamp>,
+        /// Only from this mailbox and those below it.
+        mailbox: Option<String>,
+    },
+    /// Removes messages, into the trash. Mail that arrives after the plan is spared.
+    Expunge {
+        /// Only in this mailbox.
+        mailbox: Option<String>,
+        /// Only those put into their mailbox before this time.
+        saved_before: Option<Timestamp>,
+        /// Only those with `\Deleted`.
+        #[serde(default)]
+        only_deleted: bool,
+    },
+    /// Deletes a mailbox and all below it, into the trash.
+    MailboxDelete { mailbox: String },
+    /// Ends the undelete period early and frees the space. Final.
+    Release {
+        /// Only what was removed up to this time.
+        until: Option<Timestamp>,
+    },
+    /// Removes everything of an account, held mail too. Final.
+    Purge {},
+    /// Compares all accounts with one listing of the pools.
+    Sweep {},
+    /// Rebuilds the store-wide indexes from a listing.
+    Backfill {},
+}
+
+impl Work {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Scrub { .. } => "scrub",
+            Self::QuotaRecount {} => "quota_recount",
+            Self::Undelete { .. } => "undelete",
+            Self::Expunge { .. } => "expunge",
+            Self::MailboxDelete { .. } => "mailbox_delete",
+            Self::Release { .. } => "release",
+            Self::Purge {} => "purge",
+            Self::Sweep {} => "sweep",
+            Self::Backfill {} => "backfill",
+        }
+    }
+
+    /// Such work is started only from a plan.
+    pub fn is_destructive(&self) -> bool {
+        self.frees_space() || matches!(self, Self::Scrub { allow_orphans: 1.., .. })
+    }
+
+    /// Such work goes on while Ceph is unhealthy.
+    pub fn frees_space(&self) -> bool {
+        matches!(self, Self::Expunge { .. } | Self::MailboxDelete { .. } | Self::Release { .. } | Self::Purge {})
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Accounts {
+    /// A batch, which pauses while Ceph is unhealthy.
+    All,
+    /// From 1 to 1,000.
+    Named(Vec<String>),
+}
+
+/// Hours of the day, which may span midnight.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    #[schema(example = "01:00-05:00")]
+    pub hours: String,
+    #[schema(example = "Europe/Berlin")]
+    pub time_zone: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JobSpec {
+    pub work: Work,
+    pub accounts: Accounts,
+    /// The job runs only then, and pauses at its end.
+    pub window: Option<Window>,
+    /// Accounts at a time, from 1 to 64. By default the runner's `scrub.parallel`.
+    pub parallel: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Idempotency {
+    /// With the same key, the job that it first started is returned and no other is started. It never expires.
+    pub key: Option<String>,
+}
+
+/// What a job would do, as things stand.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    pub id: String,
+    pub spec: JobSpec,
+    pub created: Timestamp,
+    /// It cannot be applied after this.
+    pub expires: Timestamp,
+    /// What it removes cannot be brought back.
+    pub is_final: bool,
+    /// What the work does, and what it means for users.
+    pub notes: Vec<String>,
+    pub effects: Vec<Effect>,
+    /// The effects are those on the first accounts only.
+    pub is_sample: bool,
+    /// The job that it has started.
+    pub job: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Effect {
+    pub account: String,
+    pub mailboxes: u64,
+    pub messages: u64,
+    pub bytes: u64,
+    /// The mailbox to delete. Another that takes its name later is spared.
+    pub mailbox_id: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Queued,
+    /// For its window, or for Ceph's health.
+    Waiting,
+    Running,
+    Done,
+    /// It has ended, and failed for some account.
+    Failed,
+    Cancelled,
+}
+
+impl JobState {
+    pub const ALL: [Self; 6] = [Self::Queued, Self::Waiting, Self::Running, Self::Done, Self::Failed, Self::Cancelled];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    pub id: String,
+    pub spec: JobSpec,
+    pub state: JobState,
+    /// Why it waits, or why it was given up.
+    pub reason: Option<String>,
+    pub created: Timestamp,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// The host that runs it, or last did.
+    pub runner: Option<String>,
+    /// Times that its runner was lost and another took over.
+    pub takeovers: u32,
+    pub cancel_requested: bool,
+    /// From 0 to 1,000.
+    pub per_mille: u32,
+    pub totals: Totals,
+}
+
+/// Work that a lost runner did after its last checkpoint is not counted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Totals {
+    /// Including those skipped and failed.
+    pub accounts: u64,
+    pub skipped: u64,
+    pub failed: u64,
+    pub mailboxes: u64,
+    pub messages: u64,
+    pub bytes: u64,
+    /// Findings of a scrub, a sweep or a recount.
+    pub repaired: u64,
+    pub unrepaired: u64,
+    /// The first 50 failures and unrepaired findings, each with its account.
+    pub problems: Vec<String>,
+    /// The first 50 repairs.
+    pub repairs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct JobFilter {
+    pub state: Option<JobState>,
+}

@@ -1,0 +1,41 @@
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use crate::failure::Failure;
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+
+/// The socket's peer, or the subject of the client's certificate.
+#[derive(Clone)]
+pub(crate) struct Caller(pub Arc<str>);
+
+/// The first line is there even if the process dies during the change, and the second even if the
+/// caller hangs up.
+pub(crate) async fn log_changes(
+    Extension(Caller(caller)): Extension<Caller>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if request.method().is_safe() {
+        return next.run(request).await;
+    }
+    let (head, body) = request.into_parts();
+    let Ok(body) = to_bytes(body, MAX_BODY_BYTES).await else {
+        return Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("a request can have at most {MAX_BODY_BYTES} bytes"))
+            .into_response();
+    };
+    let action = format!("{} {}", head.method, head.uri);
+    tracing::info!(target: "audit", event = "admin_request", caller = &*caller, action, body = &*String::from_utf8_lossy(&body), "admin request");
+    let change = tokio::spawn(async move {
+        let response = next.run(Request::from_parts(head, Body::from(body))).await;
+        tracing::info!(target: "audit", event = "admin_audit", caller = &*caller, action, status = response.status().as_u16(), "admin request answered");
+        response
+    });
+    change.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}

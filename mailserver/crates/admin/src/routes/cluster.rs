@@ -1,0 +1,72 @@
+use admin_api::{ConnectionFilter, Connections, EnableMark, Mark, Server};
+use axum::Json;
+use axum::extract::{Query, State};
+use store::Registration;
+
+use super::{Services, time};
+use crate::failure::{Answer, Failure};
+
+/// The processes whose registration is fresh.
+#[utoipa::path(get, path = "/v1/servers", responses((status = OK, body = Vec<Server>)))]
+pub async fn servers(State(services): State<Services>) -> Answer<Vec<Server>> {
+    let describe = |Registration { id, host, role, version, capabilities, started, renewed }| Server {
+        id,
+        host,
+        role,
+        version,
+        capabilities,
+        started: time(started),
+        renewed: time(renewed),
+    };
+    Ok(Json(services.store.servers().await?.into_iter().map(describe).collect()))
+}
+
+/// The marks that this server knows, and who could follow them.
+#[utoipa::path(get, path = "/v1/marks", responses((status = OK, body = Vec<Mark>)))]
+pub async fn marks(State(services): State<Services>) -> Answer<Vec<Mark>> {
+    let (enabled, servers) = (services.store.marks().await?, services.store.servers().await?);
+    Ok(Json(store::Mark::ALL.map(|mark| describe(mark, enabled.contains(&mark), &servers)).into()))
+}
+
+/// Enables a mark for good, if the count and every process's capability are right.
+#[utoipa::path(post, path = "/v1/marks", request_body = EnableMark, responses((status = OK, body = Mark)))]
+pub async fn enable_mark(State(services): State<Services>, Json(request): Json<EnableMark>) -> Answer<Mark> {
+    let known = || store::Mark::ALL.map(store::Mark::name).join(", ");
+    let mark = request
+        .name
+        .parse()
+        .map_err(|_| Failure::invalid(format!("{:?} is not a mark; there are {}", request.name, known())))?;
+    services.store.enable_mark(mark, request.pods).await?;
+    Ok(Json(describe(mark, true, &services.store.servers().await?)))
+}
+
+fn describe(mark: store::Mark, enabled: bool, servers: &[Registration]) -> Mark {
+    let name = mark.name().to_owned();
+    let lacking = servers
+        .iter()
+        .filter(|server| !server.capabilities.contains(&name))
+        .map(|server| server.host.clone())
+        .collect();
+    Mark { name, enabled, registered: servers.len(), lacking }
+}
+
+/// The clients that are logged in, on all servers. It takes a few seconds.
+#[utoipa::path(get, path = "/v1/connections", params(ConnectionFilter), responses((status = OK, body = Connections)))]
+pub async fn connections(
+    State(services): State<Services>,
+    Query(filter): Query<ConnectionFilter>,
+) -> Answer<Connections> {
+    Ok(Json(services.roll_call.ask(filter, false).await?))
+}
+
+/// Ends one connection or all of an account, and returns them. Their clients can log in again.
+#[utoipa::path(delete, path = "/v1/connections", params(ConnectionFilter), responses((status = OK, body = Connections)))]
+pub async fn end_connections(
+    State(services): State<Services>,
+    Query(filter): Query<ConnectionFilter>,
+) -> Answer<Connections> {
+    if filter.account.is_none() && filter.id.is_none() {
+        return Err(Failure::invalid("give an account or the id of a connection"));
+    }
+    Ok(Json(services.roll_call.ask(filter, true).await?))
+}

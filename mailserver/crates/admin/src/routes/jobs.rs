@@ -1,0 +1,54 @@
+use admin_api::{Idempotency, Job, JobFilter, JobSpec, Page, Paging, Plan};
+use axum::Json;
+use axum::extract::{Path, Query, State};
+
+use super::Services;
+use crate::failure::Answer;
+
+/// Works out what a job would do, and changes nothing.
+#[utoipa::path(post, path = "/v1/plans", request_body = JobSpec, responses((status = OK, body = Plan)))]
+pub async fn plan(State(services): State<Services>, Json(spec): Json<JobSpec>) -> Answer<Plan> {
+    Ok(Json(services.board.plan(spec).await?))
+}
+
+/// Starts a plan's job, or returns the one that it has started.
+#[utoipa::path(post, path = "/v1/plans/{id}/apply", params(("id" = String, Path), Idempotency), responses((status = OK, body = Job)))]
+pub async fn apply(
+    State(services): State<Services>,
+    Path(id): Path<String>,
+    Query(once): Query<Idempotency>,
+) -> Answer<Job> {
+    Ok(Json(services.board.apply(&id, once.key.as_deref()).await?))
+}
+
+/// Starts a job that removes no mail. If the same batch is still under way, that one is returned.
+#[utoipa::path(post, path = "/v1/jobs", params(Idempotency), request_body = JobSpec, responses((status = OK, body = Job)))]
+pub async fn submit(
+    State(services): State<Services>,
+    Query(once): Query<Idempotency>,
+    Json(spec): Json<JobSpec>,
+) -> Answer<Job> {
+    Ok(Json(services.board.submit(spec, once.key.as_deref()).await?))
+}
+
+/// The jobs, newest first. With a state, a page can be short and still have others behind it.
+#[utoipa::path(get, path = "/v1/jobs", params(JobFilter, Paging), responses((status = OK, body = Page<Job>)))]
+pub async fn jobs(
+    State(services): State<Services>,
+    Query(filter): Query<JobFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Job>> {
+    Ok(Json(services.board.jobs(filter.state, paging.after.as_deref().unwrap_or_default(), paging.limit()).await?))
+}
+
+/// One job, with its progress and results.
+#[utoipa::path(get, path = "/v1/jobs/{id}", params(("id" = String, Path)), responses((status = OK, body = Job)))]
+pub async fn job(State(services): State<Services>, Path(id): Path<String>) -> Answer<Job> {
+    Ok(Json(services.board.job(&id).await?))
+}
+
+/// Stops a job within seconds. What it has done stays done.
+#[utoipa::path(post, path = "/v1/jobs/{id}/cancel", params(("id" = String, Path)), responses((status = OK, body = Job)))]
+pub async fn cancel(State(services): State<Services>, Path(id): Path<String>) -> Answer<Job> {
+    Ok(Json(services.board.cancel(&id).await?))
+}

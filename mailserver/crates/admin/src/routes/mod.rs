@@ -1,0 +1,71 @@
+mod accounts;
+mod cluster;
+mod jobs;
+mod trash;
+
+use admin_api::Problem;
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use jiff::Timestamp;
+use store::Store;
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::{RollCall, audit, failure};
+
+#[derive(Clone)]
+struct Services {
+    store: Store,
+    board: ::jobs::Board,
+    roll_call: RollCall,
+}
+
+#[derive(Clone)]
+pub struct Api(pub(crate) Router);
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "ShardPost admin API",
+        description = "Every failure has a Problem as its body. 400: change the request. 404: no such thing. \
+                       409: not as things stand. 500: stored data is damaged. 503: try again; a change may have been made."
+    ),
+    components(schemas(Problem))
+)]
+struct Document;
+
+fn all() -> OpenApiRouter<Services> {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(cluster::servers))
+        .routes(routes!(cluster::marks, cluster::enable_mark))
+        .routes(routes!(cluster::connections, cluster::end_connections))
+        .routes(routes!(accounts::accounts))
+        .routes(routes!(accounts::account))
+        .routes(routes!(accounts::object))
+        .routes(routes!(accounts::set_quota, accounts::remove_quota))
+        .routes(routes!(trash::trash))
+        .routes(routes!(jobs::plan))
+        .routes(routes!(jobs::apply))
+        .routes(routes!(jobs::jobs, jobs::submit))
+        .routes(routes!(jobs::job))
+        .routes(routes!(jobs::cancel))
+}
+
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    all().into_openapi()
+}
+
+impl Api {
+    pub fn new(store: Store, board: ::jobs::Board, roll_call: RollCall) -> Self {
+        let router = Router::from(all())
+            .route("/v1/openapi.json", get(async || Json(openapi())))
+            .layer(middleware::from_fn(audit::log_changes))
+            .layer(middleware::map_response(failure::as_problem));
+        Self(router.with_state(Services { store, board, roll_call }))
+    }
+}
+
+fn time(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap_or_default()
+}

@@ -1,0 +1,254 @@
+//! Starting, finding and cancelling jobs. Any process can, whether or not it runs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use admin_api::{Accounts, Job, JobSpec, JobState, Page, Totals, Work};
+use objects::Random;
+use store::{DueQueue, Index, Records, Store};
+use tokio::sync::Notify;
+
+use crate::record::{self, Checkpoint, JOB_PREFIX, JobRecord, Scope, item};
+use crate::window::Window;
+use crate::{Error, existing_account, parse_mailbox};
+
+const MAX_NAMED_ACCOUNTS: usize = 1000;
+const MAX_PARALLEL: u32 = 64;
+
+#[derive(Clone)]
+pub struct Board {
+    pub(crate) store: Store,
+    pub(crate) records: Records,
+    pub(crate) random: Arc<dyn Random>,
+    /// Every job, newest first.
+    pub(crate) list: Index,
+    /// Each job that has not ended, at the time when a runner should look at it.
+    pub(crate) claimable: DueQueue,
+    /// The keys of records, at the time when they are removed.
+    pub(crate) expiry: DueQueue,
+    /// Spares a runner in this process the wait for its next look.
+    pub(crate) submitted: Arc<Notify>,
+}
+
+impl Board {
+    pub async fn open(store: Store, random: Arc<dyn Random>) -> Result<Self, store::Error> {
+        Ok(Self {
+            list: store.index("job", 4).await?,
+            claimable: store.queue("jobs/claimable", 1).await?,
+            expiry: store.queue("jobs/expiry", 4).await?,
+            records: store.records(),
+            submitted: Arc::default(),
+            store,
+            random,
+        })
+    }
+
+    /// For work that is not destructive. If the same batch is still under way, that one is returned.
+    pub async fn submit(&self, spec: JobSpec, key: Option<&str>) -> Result<Job, Error> {
+        if spec.work.is_destructive() {
+            return Err(Error::Invalid(format!("this {} removes mail: make a plan, and apply that", spec.work.kind())));
+        }
+        let spec = self.checked(spec).await?;
+        let mut id = key.map_or_else(|| self.new_id(), id_of_key);
+        if spec.accounts == Accounts::All && self.record(&id).await?.is_none() {
+            let running = self.only_batch(&spec, &id).await?;
+            if key.is_some() && running != id {
+                return Err(Error::Conflict(format!(
+                    "job {running}, a {} of all accounts, has not ended",
+                    spec.work.kind()
+                )));
+            }
+            id = running;
+        }
+        let scope = Scope { as_of: self.store.now(), mailboxes: BTreeMap::new() };
+        self.create(&id, spec, scope, key.is_some()).await
+    }
+
+    pub async fn job(&self, id: &str) -> Result<Job, Error> {
+        Ok(self.record(checked_id(id)?).await?.ok_or_else(|| no_such_job(id))?.job)
+    }
+
+    /// Newest first. With a state, a page can be short and still have others behind it.
+    pub async fn jobs(&self, state: Option<JobState>, after: &str, max: usize) -> Result<Page<Job>, Error> {
+        let keys = self.list.page::<String>(after, max).await?;
+        let next = keys.last().filter(|_| keys.len() == max).map(|(key, _)| key.clone());
+        let mut items = Vec::new();
+        for (_, id) in keys {
+            items.extend(
+                self.record(&id)
+                    .await?
+                    .map(|record| record.job)
+                    .filter(|job| state.is_none_or(|state| job.state == state)),
+            );
+        }
+        Ok(Page { items, next })
+    }
+
+    /// A running job stops at its next heartbeat. What it has done stays done.
+    pub async fn cancel(&self, id: &str) -> Result<Job, Error> {
+        let now = self.store.now();
+        let cancel = |mut record: JobRecord| {
+            if record.job.state.has_ended() {
+                return None;
+            }
+            record.job.cancel_requested = true;
+            if record.lease.is_none() {
+                record.job.reason = None;
+                record.end(JobState::Cancelled, now);
+            }
+            Some(record)
+        };
+        let job = self.change(checked_id(id)?, cancel).await?.ok_or_else(|| no_such_job(id))?.job;
+        if !job.cancel_requested {
+            return Err(Error::Conflict(format!("job {id} has ended already: {}", job.state.name())));
+        }
+        Ok(job)
+    }
+
+    /// Enters every job and plan in the list and the queues again. Returns the number of jobs.
+    pub async fn backfill(&self) -> Result<u64, Error> {
+        let mut jobs = 0;
+        for key in self.records.list_keys("").await? {
+            if let Some(id) = key.strip_prefix(JOB_PREFIX)
+                && let Some(record) = self.record(id).await?
+            {
+                self.announce(&record).await?;
+                jobs += 1;
+            } else if let Some(id) = key.strip_prefix(record::PLAN_PREFIX) {
+                self.expire_plan_later(id).await?;
+            }
+        }
+        Ok(jobs)
+    }
+
+    pub(crate) fn new_id(&self) -> String {
+        format!("{:016x}", self.random.next_u64())
+    }
+
+    pub(crate) async fn record(&self, id: &str) -> Result<Option<JobRecord>, Error> {
+        record::read(&self.records, &format!("{JOB_PREFIX}{id}")).await
+    }
+
+    pub(crate) async fn change(
+        &self,
+        id: &str,
+        mut decide: impl FnMut(JobRecord) -> Option<JobRecord>,
+    ) -> Result<Option<JobRecord>, Error> {
+        record::update(&self.records, &format!("{JOB_PREFIX}{id}"), |old| decide(old?)).await
+    }
+
+    /// Or returns the job that has this id already, if it is for the same work.
+    pub(crate) async fn create(&self, id: &str, spec: JobSpec, scope: Scope, keyed: bool) -> Result<Job, Error> {
+        let now = self.store.now();
+        let pending = if let Accounts::Named(names) = &spec.accounts { names.clone() } else { Vec::new() };
+        let job = Job {
+            id: id.into(),
+            spec: spec.clone(),
+            state: JobState::Queued,
+            reason: None,
+            created: now,
+            started: None,
+            ended: None,
+            runner: None,
+            takeovers: 0,
+            cancel_requested: false,
+            per_mille: 0,
+            totals: Totals::default(),
+        };
+        let checkpoint = Checkpoint { pending, cursor: Vec::new() };
+        let new = JobRecord { job, scope, checkpoint, lease: None, not_before: now, fruitless_takeovers: 0, keyed };
+
+        // Before, so that a crash leaves no job that nobody finds; and after, in case this was slow.
+        self.claimable.push(&item(now, id)).await?;
+        let stored =
+            record::update(&self.records, &format!("{JOB_PREFIX}{id}"), |old| old.is_none().then(|| new.clone()))
+                .await?;
+        let stored = stored.ok_or_else(|| no_such_job(id))?;
+        if stored.job.spec != spec {
+            return Err(Error::Conflict(format!(
+                "job {id} stands in the way: it is a {} with other settings",
+                stored.job.spec.work.kind()
+            )));
+        }
+        self.announce(&stored).await?;
+        self.submitted.notify_one();
+        Ok(stored.job)
+    }
+
+    async fn announce(&self, record: &JobRecord) -> Result<(), Error> {
+        self.list.set(&record.list_key(), &record.job.id).await?;
+        Ok(self.claimable.push(&item(record.claimable_at(), &record.job.id)).await?)
+    }
+
+    /// The id of the one batch of this kind: that under way, or else `ours`.
+    async fn only_batch(&self, spec: &JobSpec, ours: &str) -> Result<String, Error> {
+        let key = format!("batch/{}", spec.work.kind());
+        let named: Option<String> = record::read(&self.records, &key).await?;
+        // One without a record is being created this moment, or its creator died: create it too.
+        if let Some(id) = &named
+            && !self.record(id).await?.is_some_and(|record| record.job.state.has_ended())
+        {
+            return Ok(id.clone());
+        }
+        let winner = record::update(&self.records, &key, |now| (now == named).then(|| ours.to_owned())).await?;
+        Ok(winner.unwrap_or_else(|| ours.into()))
+    }
+
+    /// Refuses what cannot work, and names each account once.
+    pub(crate) async fn checked(&self, mut spec: JobSpec) -> Result<JobSpec, Error> {
+        let invalid = |why: String| Err(Error::Invalid(why));
+        let kind = spec.work.kind();
+        spec.window.as_ref().map(Window::parse).transpose()?;
+        if spec.parallel.is_some_and(|parallel| !(1..=MAX_PARALLEL).contains(&parallel)) {
+            return invalid(format!("parallel must be from 1 to {MAX_PARALLEL}"));
+        }
+        match &spec.work {
+            Work::Undelete { since, until: Some(until), .. } if until < since => {
+                return invalid("until is before since".into());
+            }
+            Work::Expunge { mailbox: None, saved_before: None, only_deleted: false } => {
+                return invalid("say what to expunge: a mailbox, a time, or only deleted messages".into());
+            }
+            Work::MailboxDelete { mailbox } if parse_mailbox(mailbox)?.is_inbox() => {
+                return invalid("the inbox cannot be deleted".into());
+            }
+            Work::Undelete { mailbox: Some(mailbox), .. } | Work::Expunge { mailbox: Some(mailbox), .. } => {
+                drop(parse_mailbox(mailbox)?)
+            }
+            _ => {}
+        }
+        match (&spec.work, &mut spec.accounts) {
+            (Work::Purge {} | Work::MailboxDelete { .. }, Accounts::All) => {
+                return invalid(format!("name the accounts for a {kind}"));
+            }
+            (Work::Sweep {} | Work::Backfill {}, Accounts::Named(_)) => {
+                return invalid(format!("a {kind} is always of all accounts"));
+            }
+            (_, Accounts::All) => {}
+            (_, Accounts::Named(names)) => {
+                if !(1..=MAX_NAMED_ACCOUNTS).contains(&names.len()) {
+                    return invalid(format!("name from 1 to {MAX_NAMED_ACCOUNTS} accounts"));
+                }
+                *names = names.drain(..).collect::<BTreeSet<_>>().into_iter().collect();
+                for name in names.iter() {
+                    existing_account(&self.store, name).await?;
+                }
+            }
+        }
+        Ok(spec)
+    }
+}
+
+pub(crate) fn id_of_key(key: &str) -> String {
+    blake3::hash(key.as_bytes()).to_hex()[..24].to_owned()
+}
+
+/// An id becomes part of an object's name.
+pub(crate) fn checked_id(id: &str) -> Result<&str, Error> {
+    let is_id = (1..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_id { Ok(id) } else { Err(Error::NotFound(format!("{id:?} is not the id of a job or a plan"))) }
+}
+
+fn no_such_job(id: &str) -> Error {
+    Error::NotFound(format!("there is no job {id}"))
+}

@@ -1,0 +1,42 @@
+//! Forgetting plans, and jobs that ended long ago.
+
+use jiff::Timestamp;
+
+use crate::record::{JOB_PREFIX, JobRecord, item};
+use crate::{Error, Runner};
+
+const ITEMS_PER_LOOK: usize = 256;
+
+impl Runner {
+    pub(crate) async fn expire_later(&self, record: &JobRecord) -> Result<(), Error> {
+        let board = &self.board;
+        board.list.insert(&record.list_key(), &record.job.id).await?;
+        Ok(board.expiry.push(&item(self.expiry_of(record), &format!("{JOB_PREFIX}{}", record.job.id))).await?)
+    }
+
+    /// Returns how many items were due.
+    pub(crate) async fn expire(&self) -> Result<usize, Error> {
+        let (board, now) = (&self.board, self.board.store.now());
+        let items = board.expiry.due::<()>(now.as_second(), ITEMS_PER_LOOK).await?;
+        for due in &items {
+            let mut keep = false;
+            if let Some(id) = due.id.strip_prefix(JOB_PREFIX)
+                && let Some(record) = board.record(id).await?
+            {
+                keep = record.keyed || !record.job.state.has_ended();
+                if record.job.state.has_ended() {
+                    board.list.remove(&record.list_key()).await?;
+                }
+            }
+            if let Some((_, revision)) = board.records.get::<String>(&due.id).await?.filter(|_| !keep) {
+                board.records.remove(&due.id, revision).await?;
+            }
+            board.expiry.remove(due).await?;
+        }
+        Ok(items.len())
+    }
+
+    fn expiry_of(&self, record: &JobRecord) -> Timestamp {
+        record.job.ended.and_then(|ended| ended.checked_add(self.settings.retention).ok()).unwrap_or(Timestamp::MAX)
+    }
+}

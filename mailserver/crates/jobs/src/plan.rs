@@ -1,0 +1,167 @@
+//! Plan first, apply once.
+
+use admin_api::{Accounts, Effect, Job, JobSpec, Plan, Work};
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use store::{Account, Mailbox, Mark};
+
+use crate::board::{checked_id, id_of_key};
+use crate::record::{self, PLAN_PREFIX, Scope, item};
+use crate::select::to_expunge;
+use crate::work::trash_selection;
+use crate::{Board, Error, existing_account, parse_mailbox};
+
+const PLAN_LIFE: SignedDuration = SignedDuration::from_hours(1);
+/// Of a batch. Looking at every account would be the job itself.
+const SAMPLE: usize = 100;
+const ACCOUNTS_AT_ONCE: usize = 8;
+
+impl Board {
+    /// Changes nothing in any account.
+    pub async fn plan(&self, spec: JobSpec) -> Result<Plan, Error> {
+        let spec = self.checked(spec).await?;
+        // The store keeps whole seconds. Starting on one puts all that came before on the right side.
+        let into_second = self.store.now().subsec_nanosecond().unsigned_abs();
+        tokio::time::sleep(std::time::Duration::from_nanos(u64::from(1_001_000_000 - into_second))).await;
+        let created = self.store.now();
+
+        let mut names = match &spec.accounts {
+            Accounts::Named(names) => names.clone(),
+            Accounts::All => self.store.accounts(None, SAMPLE + 1).await?.iter().map(ToString::to_string).collect(),
+        };
+        let is_sample = spec.accounts == Accounts::All && names.drain(SAMPLE.min(names.len())..).count() > 0;
+        let looks: Vec<_> = names.iter().map(|name| self.effect_on(name, &spec, created)).collect();
+        let effects: Vec<Option<Effect>> = stream::iter(looks).buffered(ACCOUNTS_AT_ONCE).try_collect().await?;
+        let plan = Plan {
+            id: self.new_id(),
+            created,
+            expires: created.checked_add(PLAN_LIFE).unwrap_or(created),
+            is_final: matches!(
+                spec.work,
+                Work::Purge {} | Work::Release { .. } | Work::Scrub { allow_orphans: 1.., .. }
+            ) || spec.work.frees_space() && self.store.undelete_period().is_zero(),
+            notes: self.notes(&spec.work).await?,
+            effects: effects.into_iter().flatten().collect(),
+            is_sample,
+            job: None,
+            spec,
+        };
+        self.expire_plan_later(&plan.id).await?;
+        record::update(&self.records, &format!("{PLAN_PREFIX}{}", plan.id), |_| Some(plan.clone())).await?;
+        Ok(plan)
+    }
+
+    /// Applying a plan again returns the job that it has started.
+    pub async fn apply(&self, id: &str, key: Option<&str>) -> Result<Job, Error> {
+        let (now, job_id) = (self.store.now(), key.map_or_else(|| id.to_owned(), id_of_key));
+        let take = |plan: Option<Plan>| {
+            plan.filter(|plan| plan.job.is_none() && now < plan.expires)
+                .map(|plan| Plan { job: Some(job_id.clone()), ..plan })
+        };
+        let plan = record::update(&self.records, &format!("{PLAN_PREFIX}{}", checked_id(id)?), take).await?;
+        let plan = plan.ok_or_else(|| Error::NotFound(format!("there is no plan {id}")))?;
+        let job_id = plan
+            .job
+            .ok_or_else(|| Error::Conflict(format!("plan {id} expired at {}; make a new one", plan.expires)))?;
+        let mailboxes =
+            plan.effects.into_iter().filter_map(|effect| Some((effect.account, effect.mailbox_id?))).collect();
+        self.create(&job_id, plan.spec, Scope { as_of: plan.created, mailboxes }, job_id != id).await
+    }
+
+    /// Sooner than any job expires, or the plan could start its job again.
+    pub(crate) async fn expire_plan_later(&self, id: &str) -> Result<(), Error> {
+        let time = self.store.now().checked_add(2 * PLAN_LIFE).unwrap_or(Timestamp::MAX);
+        Ok(self.expiry.push(&item(time, &format!("{PLAN_PREFIX}{id}"))).await?)
+    }
+
+    async fn effect_on(&self, name: &str, spec: &JobSpec, as_of: Timestamp) -> Result<Option<Effect>, Error> {
+        let effect = async { effect(&existing_account(&self.store, name).await?, &spec.work, as_of).await };
+        match effect.await {
+            Err(Error::NotFound(_) | Error::Store(store::Error::Locked)) if spec.accounts == Accounts::All => Ok(None),
+            result => result.map(|effect| Some(Effect { account: name.into(), ..effect })),
+        }
+    }
+
+    async fn notes(&self, work: &Work) -> Result<Vec<String>, Error> {
+        const LOCKS: &str = "It locks the account: its connections are closed, and its mail is deferred meanwhile.";
+        let marks = self.store.marks().await?;
+        let held = match self.store.undelete_period().as_secs() {
+            0 => "This is final: the undelete period is 0.".into(),
+            seconds => format!(
+                "What it removes can be undeleted for {} days, within the cap on held mail.",
+                seconds as f64 / 86_400.0
+            ),
+        };
+        let locks_without =
+            |mark| (!marks.contains(&mark)).then(|| format!("{LOCKS} With the mark {mark} it would not."));
+        Ok(match work {
+            Work::Purge {} => vec![
+                "A purge is final. It removes all mail and mailboxes, held mail too, and nothing can be undeleted."
+                    .into(),
+                "That includes mail that arrives between this plan and the job.".into(),
+                LOCKS.into(),
+            ],
+            Work::Release { .. } => vec!["This is final. What it releases can no longer be undeleted.".into()],
+            Work::Expunge { .. } => vec![held],
+            Work::MailboxDelete { .. } => {
+                [Some(held), locks_without(Mark::MailboxLock)].into_iter().flatten().collect()
+            }
+            Work::QuotaRecount {} => locks_without(Mark::QuotaOnline).into_iter().collect(),
+            Work::Undelete { .. } => {
+                vec!["Messages come back with new UIDs and without \\Deleted, also over the quota.".into()]
+            }
+            Work::Scrub { allow_orphans: count @ 1.., .. } => {
+                vec![format!(
+                    "This is final. It deletes up to {count} chunks of each account that the index does not name."
+                )]
+            }
+            Work::Sweep {} | Work::Backfill {} => vec!["It lists the pools, which visits every object.".into()],
+            Work::Scrub { .. } => Vec::new(),
+        })
+    }
+}
+
+async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effect, Error> {
+    let mut effect = Effect::default();
+    let mut count_mailbox = |mailbox: &Mailbox| {
+        effect.mailboxes += 1;
+        effect.messages += u64::from(mailbox.messages);
+        effect.bytes += mailbox.bytes;
+    };
+    match work {
+        Work::Expunge { mailbox, saved_before, only_deleted } => {
+            let before = saved_before.map_or(as_of, |time| time.min(as_of));
+            for doomed in to_expunge(account, mailbox.as_deref(), before, *only_deleted).await? {
+                effect.messages += doomed.messages.len() as u64;
+                effect.bytes += doomed.messages.iter().map(|(_, size)| size).sum::<u64>();
+            }
+        }
+        Work::MailboxDelete { mailbox } => {
+            let (top, tree) = (parse_mailbox(mailbox)?, account.mailboxes().await?);
+            let missing = || Error::NotFound(format!("{} has no mailbox {mailbox:?}", account.name()));
+            let id = tree.find(&top).ok_or_else(missing)?.id;
+            tree.iter().filter(|(path, _)| path.starts_with(&top)).for_each(|(_, mailbox)| count_mailbox(mailbox));
+            effect.mailbox_id = Some(id.0);
+        }
+        Work::Undelete { .. } | Work::Release { .. } => {
+            let (selection, mut next) = (trash_selection(work, as_of)?, Some(0));
+            while let Some(after) = next {
+                let records;
+                (records, next) = selection.page(account, after).await?;
+                for removed in records {
+                    *(if removed.entry.is_some() { &mut effect.messages } else { &mut effect.mailboxes }) += 1;
+                    effect.bytes += removed.size();
+                }
+            }
+        }
+        Work::Purge {} | Work::Scrub { .. } | Work::QuotaRecount {} | Work::Sweep {} | Work::Backfill {} => {
+            let overview = account.overview().await?;
+            overview.mailboxes.iter().for_each(|(_, mailbox)| count_mailbox(mailbox));
+            if *work == (Work::Purge {}) {
+                effect.messages += overview.held.messages;
+                effect.bytes += overview.held.bytes;
+            }
+        }
+    }
+    Ok(effect)
+}

@@ -1,0 +1,169 @@
+//! The workers of one process: it claims jobs, and takes its turn at what falls due with time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use prometheus_client::registry::Registry;
+use store::Due;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::Metrics;
+use crate::record::{JobRecord, item};
+use crate::{Board, Error};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(60);
+const ITEMS_PER_LOOK: usize = 64;
+/// An item is pushed before its record is written.
+const RECORD_AWAITED_SECONDS: i64 = 600;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Shown as a job's runner.
+    pub host: String,
+    /// Jobs at a time on this runner.
+    pub max_running: usize,
+    /// Accounts at a time in a job that does not say.
+    pub parallel: u32,
+    /// How long after its runner's last heartbeat a job is taken over.
+    pub lease: Duration,
+    /// How long a job is kept after it has ended. At least a day.
+    pub retention: Duration,
+    /// Ceph's health checks that pause batches, as HEALTH_ERR does.
+    pub unhealthy_checks: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let checks = [
+            "OSD_DOWN",
+            "PG_AVAILABILITY",
+            "PG_DEGRADED",
+            "PG_BACKFILLING",
+            "SLOW_OPS",
+            "OSD_FULL",
+            "OSD_BACKFILLFULL",
+            "POOL_FULL",
+        ];
+        Self {
+            host: String::new(),
+            max_running: 4,
+            parallel: 4,
+            lease: Duration::from_secs(30),
+            retention: Duration::from_hours(30 * 24),
+            unhealthy_checks: checks.map(String::from).into(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    pub(crate) board: Board,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) metrics: Arc<Metrics>,
+}
+
+impl Runner {
+    pub fn new(board: Board, settings: Settings, registry: &mut Registry) -> Self {
+        Self { board, settings: Arc::new(settings), metrics: Arc::new(Metrics::new(registry)) }
+    }
+
+    /// On `shutdown` it finishes the accounts that it has begun, and hands its jobs back.
+    pub async fn run(self, shutdown: CancellationToken) {
+        tokio::join!(biased; self.run_jobs(&shutdown), shutdown.run_until_cancelled(self.keep_house()));
+    }
+
+    async fn run_jobs(&self, shutdown: &CancellationToken) {
+        let mut running = FuturesUnordered::new();
+        while !shutdown.is_cancelled() {
+            let room = self.settings.max_running.saturating_sub(running.len());
+            // The running jobs must go on beating while the next is looked for.
+            let mut look = std::pin::pin!(self.claim_some(room));
+            let mut some_ended = false;
+            let claimed = loop {
+                tokio::select! {
+                    biased;
+                    claimed = &mut look => break claimed,
+                    Some(()) = running.next() => some_ended = true,
+                }
+            };
+            running.extend(claimed.into_iter().map(|record| self.run_job(record, shutdown.clone())));
+            if !some_ended {
+                tokio::select! {
+                    biased;
+                    () = shutdown.cancelled() => {}
+                    Some(()) = running.next() => {}
+                    _ = timeout(POLL_INTERVAL, self.board.submitted.notified()) => {}
+                }
+            }
+        }
+        running.count().await;
+    }
+
+    async fn claim_some(&self, room: usize) -> Vec<JobRecord> {
+        let mut claimed = Vec::new();
+        if room == 0 {
+            return claimed;
+        }
+        let due = self.board.claimable.due(self.board.store.now().as_second(), ITEMS_PER_LOOK).await;
+        for due in due.inspect_err(|error| tracing::warn!(%error, "cannot look for jobs")).unwrap_or_default() {
+            if claimed.len() < room
+                && let Err(error) = self.look_at(&due, &mut claimed).await
+            {
+                tracing::warn!(job = due.id, %error, "cannot claim a job");
+            }
+        }
+        claimed
+    }
+
+    /// Claims the job if it can, and moves its item to when it is next to be looked at.
+    async fn look_at(&self, due: &Due<()>, claimed: &mut Vec<JobRecord>) -> Result<(), Error> {
+        let (board, now) = (&self.board, self.board.store.now().as_second());
+        let mut record = match board.record(&due.id).await {
+            Ok(Some(record)) => record,
+            Ok(None) if now < due.time + RECORD_AWAITED_SECONDS => return Ok(()),
+            Ok(None) => return Ok(board.claimable.remove(due).await?),
+            // Perhaps it is of a kind that only a newer runner knows. It must not block the queue.
+            Err(error @ Error::Store(store::Error::Damaged(_))) => {
+                board.claimable.push(&Due { time: now + 60, ..due.clone() }).await?;
+                return board.claimable.remove(due).await.map_err(Error::from).and(Err(error));
+            }
+            Err(error) => return Err(error),
+        };
+        if !record.job.state.has_ended() && record.claimable_at().as_second() <= now {
+            let Some((current, is_ours)) = self.claim(&record).await? else { return Ok(()) };
+            claimed.extend(is_ours.then(|| current.clone()));
+            record = current;
+        }
+        if record.job.state.has_ended() {
+            self.expire_later(&record).await?;
+        } else {
+            // Its creator may have died before listing it.
+            board.list.insert(&record.list_key(), &record.job.id).await?;
+            let next = item(record.claimable_at(), &due.id);
+            // Only a later item is sure not to be one that another runner is about to remove.
+            if next.time <= now.max(due.time) {
+                return Ok(());
+            }
+            board.claimable.push(&next).await?;
+        }
+        Ok(board.claimable.remove(due).await?)
+    }
+
+    async fn keep_house(&self) {
+        loop {
+            let chores = async {
+                while self.board.store.do_due_work().await? + self.expire().await? > 0 {}
+                Ok::<(), Error>(())
+            };
+            let done = self.board.store.exclusively("housekeeping", chores).await;
+            if let Err(error) = done.map_err(Error::from).and_then(Option::transpose) {
+                tracing::warn!(event = "due_work_failed", %error, "due work is put off");
+            }
+            sleep(HOUSEKEEPING_INTERVAL).await;
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! The command line. Its comments are the help and the manual pages.
+
+use std::path::PathBuf;
+
+use admin_api::JobState;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use jiff::Timestamp;
+
+use super::time::parse_time;
+
+const AFTER_HELP: &str = "\
+A TIME is a span before now (90m, 2h, 3d), a local date or time (2030-01-31, '2030-01-31 14:00'), or
+a time with its zone (2030-01-31T14:00:00Z).
+
+Exit status:
+  0  done
+  1  the job that was waited for failed, was cancelled, or left something unrepaired
+  2  the command line is wrong
+  3  the server refused
+  4  no such account, job or plan
+  5  the server or the store is unavailable; a change may have been made";
+
+/// Administers a ShardPost store through the admin API of any of its servers.
+#[derive(Parser)]
+#[command(name = "shardpostctl", version, after_help = AFTER_HELP)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub connection: Connection,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// A server's admin.socket
+    #[arg(long, global = true, env = "SHARDPOSTCTL_SOCKET", value_name = "PATH")]
+    pub socket: Option<PathBuf>,
+    /// A server's admin.addr, as https://HOST:PORT
+    #[arg(long, global = true, env = "SHARDPOSTCTL_URL")]
+    pub url: Option<String>,
+    /// The CA of the server's certificate
+    #[arg(long, global = true, env = "SHARDPOSTCTL_CA", value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+    /// Your certificate
+    #[arg(long, global = true, env = "SHARDPOSTCTL_CERT", value_name = "FILE")]
+    pub cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, global = true, env = "SHARDPOSTCTL_KEY", value_name = "FILE")]
+    pub key: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Remote(Remote),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Man { dir: PathBuf },
+    /// Print the OpenAPI document of the admin API
+    Openapi,
+}
+
+#[derive(Subcommand)]
+pub enum Remote {
+    /// Accounts: their usage, mailboxes, lock and objects
+    #[command(subcommand)]
+    Account(AccountCommand),
+    /// Quotas that count in place of those in the password file
+    #[command(subcommand)]
+    Quota(QuotaCommand),
+    /// Settle what crashes have left, and check accounts
+    Scrub {
+        #[command(flatten)]
+        options: ScrubOptions,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Correct the counts of mailboxes and the usage of the quota
+    Recount {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Put removed mail and deleted mailboxes back, and wait for that
+    Undelete {
+        #[command(flatten)]
+        range: Range,
+        /// Only list what would come back
+        #[arg(long)]
+        dry_run: bool,
+        /// It waits in any case
+        #[arg(long, hide = true)]
+        wait: bool,
+        account: String,
+    },
+    /// List the mail and mailboxes that can be undeleted
+    Trash {
+        /// Only what was removed at or after this
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        since: Option<Timestamp>,
+        #[command(flatten)]
+        bounds: Bounds,
+        /// Show the start of each message's text
+        #[arg(long)]
+        preview: bool,
+        account: String,
+    },
+    /// Show what a job would do. Jobs that remove mail start only from a plan
+    Plan {
+        #[command(subcommand)]
+        work: PlanCommand,
+    },
+    /// Start the job of a plan, once
+    Apply {
+        plan: String,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Jobs: their progress and results
+    #[command(subcommand)]
+    Job(JobCommand),
+    /// Cluster marks, which switch on behaviour once every server has it
+    #[command(subcommand)]
+    Mark(MarkCommand),
+    /// The processes that are running on the store
+    #[command(subcommand)]
+    Server(ServerCommand),
+    /// The clients that are logged in, on all servers
+    #[command(subcommand)]
+    Connection(ConnectionCommand),
+}
+
+#[derive(Subcommand)]
+pub enum AccountCommand {
+    /// List the names of all accounts
+    List,
+    /// Show an account's usage, mailboxes, lock and objects
+    Show { account: String },
+    /// Show the keys of one of its objects, with the journal laid over it
+    Object { account: String, object: String },
+}
+
+#[derive(Subcommand)]
+pub enum QuotaCommand {
+    /// Set an account's quota. A limit that is left out or 0 is no limit
+    Set {
+        account: String,
+        #[command(flatten)]
+        limits: Limits,
+    },
+    /// Go back to the quota that comes with the user
+    Clear { account: String },
+}
+
+#[derive(Args)]
+#[group(required = true)]
+pub struct Limits {
+    /// Such as 500M or 10G
+    #[arg(long, value_name = "SIZE", value_parser = access::parse_size)]
+    pub storage: Option<u64>,
+    /// The number of messages
+    #[arg(long, value_name = "N")]
+    pub messages: Option<u64>,
+}
+
+#[derive(Subcommand)]
+pub enum PlanCommand {
+    /// Remove messages, into the trash
+    Expunge {
+        /// Only in this mailbox
+        #[arg(long)]
+        mailbox: Option<String>,
+        /// Only those put into their mailbox before this
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        saved_before: Option<Timestamp>,
+        /// Only those marked as deleted
+        #[arg(long)]
+        only_deleted: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Delete a mailbox and all below it, into the trash
+    #[command(name = "mailbox_delete", alias = "mailbox-delete")]
+    MailboxDelete {
+        /// With / between its levels
+        #[arg(long)]
+        mailbox: String,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Free the space of held mail before its period ends. Final
+    Release {
+        /// Only what was removed up to this
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        until: Option<Timestamp>,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Remove everything of an account. Final
+    Purge(Target),
+    /// Put removed mail and deleted mailboxes back
+    Undelete {
+        #[command(flatten)]
+        range: Range,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Settle what crashes have left, and check accounts
+    Scrub {
+        #[command(flatten)]
+        options: ScrubOptions,
+        /// Delete up to so many orphans of an account, although they are implausibly many. Final
+        #[arg(long, value_name = "N", default_value = "0", requires = "listing")]
+        allow_orphans: u64,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Correct the counts of mailboxes and the usage of the quota
+    #[command(name = "quota_recount", alias = "quota-recount")]
+    QuotaRecount(Target),
+    /// Compare all accounts with one listing of the pools
+    Sweep(Hours),
+    /// Rebuild the store-wide indexes from a listing
+    Backfill(Hours),
+}
+
+#[derive(Subcommand)]
+pub enum JobCommand {
+    /// List the jobs, newest first
+    List {
+        /// Only those in this state
+        #[arg(long, value_parser = PossibleValuesParser::new(JobState::ALL.map(JobState::name)).try_map(state_named))]
+        state: Option<JobState>,
+        /// At most so many
+        #[arg(long, value_name = "N", default_value = "50")]
+        limit: usize,
+    },
+    /// Show a job's progress and results
+    Show {
+        id: String,
+        /// Wait until it has ended
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Stop a job. What it has done stays done
+    Cancel { id: String },
+}
+
+fn state_named(name: String) -> Result<JobState, &'static str> {
+    JobState::ALL.into_iter().find(|state| state.name() == name).ok_or("no such state")
+}
+
+#[derive(Subcommand)]
+pub enum MarkCommand {
+    /// Show which marks are enabled, and who could follow them
+    Status,
+    /// Enable a mark, for good
+    Enable {
+        name: String,
+        /// The processes that are running, of every role. It must equal those that are registered
+        #[arg(long, value_name = "N")]
+        pods: usize,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ServerCommand {
+    /// List the processes whose registration is fresh
+    List,
+}
+
+#[derive(Subcommand)]
+pub enum ConnectionCommand {
+    /// List the connections of one account, or all
+    List { account: Option<String> },
+    /// Close the connections of an account, or one by its id
+    End {
+        #[arg(required_unless_present = "id")]
+        account: Option<String>,
+        /// As the list shows it
+        #[arg(long)]
+        id: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Target {
+    #[arg(value_name = "ACCOUNT", required_unless_present = "all", conflicts_with = "all")]
+    pub accounts: Vec<String>,
+    /// All accounts, as a batch
+    #[arg(long)]
+    pub all: bool,
+    /// Accounts at a time
+    #[arg(long, value_name = "N")]
+    pub parallel: Option<u32>,
+    #[command(flatten)]
+    pub hours: Hours,
+}
+
+#[derive(Args)]
+pub struct Hours {
+    /// Run only then, such as 01:00-05:00
+    #[arg(long, value_name = "HOURS")]
+    pub window: Option<String>,
+    /// The window's, such as Europe/Berlin
+    #[arg(long, value_name = "ZONE", default_value = "UTC", requires = "window")]
+    pub time_zone: String,
+}
+
+#[derive(Args)]
+pub struct Start {
+    /// Wait until the job has ended, and show its results
+    #[arg(long)]
+    pub wait: bool,
+    /// Never start a second job with this key
+    #[arg(long, value_name = "KEY")]
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ScrubOptions {
+    /// Also read every message and check its checksums
+    #[arg(long)]
+    pub verify: bool,
+    /// Also compare the index with a listing of the pools. For all accounts, a sweep is far cheaper
+    #[arg(long)]
+    pub listing: bool,
+    /// Pass over accounts that have not changed since a recent clean scrub
+    #[arg(long)]
+    pub skip_idle: bool,
+}
+
+#[derive(Args)]
+pub struct Range {
+    /// What was removed at or after this
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub since: Timestamp,
+    #[command(flatten)]
+    pub bounds: Bounds,
+}
+
+#[derive(Args)]
+pub struct Bounds {
+    /// Only what was removed up to this
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub until: Option<Timestamp>,
+    /// Only from this mailbox and those below it
+    #[arg(long)]
+    pub mailbox: Option<String>,
+}

@@ -1,0 +1,153 @@
+//! From a command to its calls of the admin API.
+
+use admin_api::{
+    Accounts, Client, ClientError, ConnectionFilter, EnableMark, Idempotency, Job, JobFilter, JobSpec, JobState, Page,
+    Paging, Quota, TrashFilter, Window, Work,
+};
+
+use super::arguments::{
+    AccountCommand, Bounds, ConnectionCommand, Hours, JobCommand, MarkCommand, PlanCommand, QuotaCommand, Range,
+    Remote, ScrubOptions, ServerCommand, Start, Target,
+};
+use super::output::{Output, harmless};
+use super::{Failure, tables, wait};
+
+pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<(), Failure> {
+    let follow = async |job: Job, wait: bool| {
+        let job = if wait { wait::until_ended(client, job).await? } else { job };
+        output.show(&job, tables::job)?;
+        let is_clean = job.state == JobState::Done && job.totals.unrepaired == 0;
+        if wait && !is_clean { Err(Failure::Unclean) } else { Ok(()) }
+    };
+    let submit = async |spec: JobSpec, start: Start| {
+        follow(client.submit(&spec, &Idempotency { key: start.idempotency_key }).await?, start.wait).await
+    };
+    let show_trash = async |account: &str, since, Bounds { until, mailbox }, preview| {
+        let filter = TrashFilter { since, until, mailbox };
+        let records = all(usize::MAX, async |paging| client.trash(account, &filter, paging).await).await?;
+        Ok(output.show(&records, |records| tables::trash(records, preview))?)
+    };
+
+    match command {
+        Remote::Account(AccountCommand::List) => {
+            output.show(&all(usize::MAX, async |paging| client.accounts(paging).await).await?, |names| {
+                names.join("\n")
+            })?;
+        }
+        Remote::Account(AccountCommand::Show { account }) => {
+            output.show(&client.account(&account).await?, tables::account)?
+        }
+        Remote::Account(AccountCommand::Object { account, object }) => {
+            let keys = all(usize::MAX, async |paging| client.object(&account, &object, paging).await).await?;
+            let line = |key: &admin_api::ObjectKey| harmless(&format!("{}  {}", key.key, key.value));
+            output.show(&keys, |keys| keys.iter().map(line).collect::<Vec<_>>().join("\n"))?;
+        }
+        Remote::Quota(QuotaCommand::Set { account, limits }) => {
+            let [bytes, messages] = [limits.storage, limits.messages].map(|limit| limit.filter(|limit| *limit > 0));
+            output.show(&client.set_quota(&account, Some(Quota { messages, bytes })).await?, tables::account)?;
+        }
+        Remote::Quota(QuotaCommand::Clear { account }) => {
+            output.show(&client.set_quota(&account, None).await?, tables::account)?
+        }
+        Remote::Scrub { options, target, start } => submit(target.spec(options.work(0)), start).await?,
+        Remote::Recount { target, start } => submit(target.spec(Work::QuotaRecount {}), start).await?,
+        Remote::Undelete { range, dry_run: true, account, .. } => {
+            return show_trash(&account, Some(range.since), range.bounds, false).await;
+        }
+        Remote::Undelete { range, account, .. } => {
+            let spec =
+                JobSpec { work: range.work(), accounts: Accounts::Named(vec![account]), window: None, parallel: None };
+            submit(spec, Start { wait: true, idempotency_key: None }).await?;
+        }
+        Remote::Trash { since, bounds, preview, account } => return show_trash(&account, since, bounds, preview).await,
+        Remote::Plan { work } => output.show(&client.plan(&work.spec()).await?, tables::plan)?,
+        Remote::Apply { plan, start } => {
+            follow(client.apply(&plan, &Idempotency { key: start.idempotency_key }).await?, start.wait).await?
+        }
+        Remote::Job(JobCommand::List { state, limit }) => {
+            output
+                .show(&all(limit, async |paging| client.jobs(&JobFilter { state }, paging).await).await?, |jobs| {
+                    tables::jobs(jobs)
+                })?;
+        }
+        Remote::Job(JobCommand::Show { id, wait }) => follow(client.job(&id).await?, wait).await?,
+        Remote::Job(JobCommand::Cancel { id }) => follow(client.cancel(&id).await?, false).await?,
+        Remote::Mark(MarkCommand::Status) => output.show(&client.marks().await?, |marks| tables::marks(marks))?,
+        Remote::Mark(MarkCommand::Enable { name, pods }) => {
+            output.show(&client.enable_mark(&EnableMark { name, pods }).await?, |mark| {
+                tables::marks(std::slice::from_ref(mark))
+            })?;
+        }
+        Remote::Server(ServerCommand::List) => {
+            output.show(&client.servers().await?, |servers| tables::servers(servers))?
+        }
+        Remote::Connection(ConnectionCommand::List { account }) => {
+            output.show(&client.connections(&ConnectionFilter { account, id: None }).await?, tables::connections)?;
+        }
+        Remote::Connection(ConnectionCommand::End { account, id }) => {
+            output.show(&client.end_connections(&ConnectionFilter { account, id }).await?, tables::connections)?;
+        }
+    }
+    Ok(())
+}
+
+/// Page after page, up to `most` items.
+async fn all<T>(
+    most: usize,
+    page: impl AsyncFn(&Paging) -> Result<Page<T>, ClientError>,
+) -> Result<Vec<T>, ClientError> {
+    let (mut items, mut paging) = (Vec::new(), Paging { after: None, limit: Some(most.clamp(100, 1000)) });
+    loop {
+        let Page { items: more, next } = page(&paging).await?;
+        items.extend(more);
+        paging.after = next;
+        if paging.after.is_none() || items.len() >= most {
+            items.truncate(most);
+            return Ok(items);
+        }
+    }
+}
+
+impl PlanCommand {
+    fn spec(self) -> JobSpec {
+        match self {
+            Self::Expunge { mailbox, saved_before, only_deleted, target } => {
+                target.spec(Work::Expunge { mailbox, saved_before, only_deleted })
+            }
+            Self::MailboxDelete { mailbox, target } => target.spec(Work::MailboxDelete { mailbox }),
+            Self::Release { until, target } => target.spec(Work::Release { until }),
+            Self::Purge(target) => target.spec(Work::Purge {}),
+            Self::Undelete { range, target } => target.spec(range.work()),
+            Self::Scrub { options, allow_orphans, target } => target.spec(options.work(allow_orphans)),
+            Self::QuotaRecount(target) => target.spec(Work::QuotaRecount {}),
+            Self::Sweep(hours) => hours.spec(Work::Sweep {}),
+            Self::Backfill(hours) => hours.spec(Work::Backfill {}),
+        }
+    }
+}
+
+impl Target {
+    fn spec(self, work: Work) -> JobSpec {
+        let accounts = if self.all { Accounts::All } else { Accounts::Named(self.accounts) };
+        JobSpec { accounts, parallel: self.parallel, ..self.hours.spec(work) }
+    }
+}
+
+impl Hours {
+    fn spec(self, work: Work) -> JobSpec {
+        let window = self.window.map(|hours| Window { hours, time_zone: self.time_zone });
+        JobSpec { work, accounts: Accounts::All, window, parallel: None }
+    }
+}
+
+impl ScrubOptions {
+    fn work(self, allow_orphans: u64) -> Work {
+        Work::Scrub { verify: self.verify, listing: self.listing, skip_idle: self.skip_idle, allow_orphans }
+    }
+}
+
+impl Range {
+    fn work(self) -> Work {
+        Work::Undelete { since: self.since, until: self.bounds.until, mailbox: self.bounds.mailbox }
+    }
+}
