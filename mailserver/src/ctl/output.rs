@@ -38,6 +38,8 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
         table.set_header(headings);
     }
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| harmless(&cell))));
-    table.column_iter_mut().for_each(|column| drop(column.set_padding((0, 2))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     table.trim_fmt()
 }
