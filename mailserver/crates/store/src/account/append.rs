@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
-use crate::account::reserve::reserve;
+use crate::account::reserve::{Turn, reserve};
 use crate::account::{Link, MessageRecord};
 use crate::blob::{self, BlobRef, Intent, Written};
 use crate::error::Attempt;
@@ -55,7 +55,7 @@ impl Account {
 
         // After a time-out the old intent or blob can still land, so each attempt has new GUIDs.
         let (deadline, mut attempts) = (self.journal.context.early_deadline(), 1);
-        let (written, prefetched) = loop {
+        let (written, prefetched, _turn) = loop {
             match self.write_blobs(mailbox, &messages, names.concat()).await {
                 Err(Error::Unavailable(_)) if attempts < MAX_BLOB_ATTEMPTS && Instant::now() < deadline => {
                     self.journal.context.back_off(attempts).await;
@@ -92,7 +92,7 @@ impl Account {
         mailbox: MailboxId,
         messages: &[NewMessage],
         thread_names: Vec<String>,
-    ) -> Result<(Vec<Written>, Prefetched), Error> {
+    ) -> Result<(Vec<Written>, Prefetched, Turn), Error> {
         let journal = &self.journal;
         let intents: Vec<_> =
             messages.iter().map(|message| Intent::new(&journal.context, message.content.size())).collect();
@@ -116,7 +116,7 @@ impl Account {
         let failure = results.iter().find_map(|result| result.as_ref().err().cloned());
         let written = results.into_iter().flatten().collect();
         match failure {
-            None => Ok((written, prefetched)),
+            None => Ok((written, prefetched, reserved.turn)),
             Some(error) => {
                 self.give_up(written);
                 Err(error)

@@ -2,10 +2,11 @@
 //! wait together share both operations, and the thread lookup that follows.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use crate::blob::{self, Intent};
@@ -15,6 +16,8 @@ use crate::queue::{Queue, worker_gone};
 use crate::{Error, MailboxId};
 
 const MAX_APPENDS_PER_WRITE: usize = 64;
+/// Appends gather while the batch before them is stored, but not behind a large or stalled one.
+const MAX_GATHER_TIME: Duration = Duration::from_millis(250);
 
 pub(crate) type Reservations = Queue<Request>;
 
@@ -32,7 +35,11 @@ pub(super) struct Reserved {
     pub snapshot: Arc<Snapshot>,
     /// Reads what the commit will need, when it is awaited.
     pub lookup: Shared<BoxFuture<'static, Prefetched>>,
+    /// To be kept until the append is over.
+    pub turn: Turn,
 }
+
+pub(super) type Turn = mpsc::Sender<()>;
 
 pub(super) async fn reserve(
     journal: &Arc<Journal>,
@@ -55,12 +62,15 @@ async fn reserve_all(journal: Arc<Journal>) {
         if batch.is_empty() {
             continue;
         }
-        let result = announce_and_read(&journal, &batch).await.map(|reader| look_up(reader, &batch));
+        let (turn, mut turn_over) = mpsc::channel(1);
+        let result = announce_and_read(&journal, &batch).await.map(|reader| look_up(reader, &batch, turn));
         for request in batch.drain(..) {
             if request.reply.send(result.clone()).is_err() && result.is_ok() {
                 blob::withdraw(&journal, request.intents);
             }
         }
+        drop(result);
+        let _ = tokio::time::timeout(MAX_GATHER_TIME, turn_over.recv()).await;
     }
 }
 
@@ -87,7 +97,7 @@ async fn announce_and_read(journal: &Arc<Journal>, batch: &[Request]) -> Result<
     }
 }
 
-fn look_up(mut reader: Reader, batch: &[Request]) -> Reserved {
+fn look_up(mut reader: Reader, batch: &[Request], turn: Turn) -> Reserved {
     let head = &reader.snapshot.head;
     let keys: Vec<Key> =
         batch.iter().flat_map(|request| &request.thread_names).map(|name| head.threads.key(name)).collect();
@@ -97,5 +107,5 @@ fn look_up(mut reader: Reader, batch: &[Request]) -> Reserved {
         drop(reader.prefetch(&keys).await);
         reader.fetched
     };
-    Reserved { snapshot, lookup: lookup.boxed().shared() }
+    Reserved { snapshot, lookup: lookup.boxed().shared(), turn }
 }
