@@ -12,7 +12,7 @@ COPY . .
 ARG PROFILE=release
 RUN cargo build --locked --profile "$PROFILE" --workspace --all-features --bins --target-dir /target \
  && mkdir /out \
- && cp /target/*/shardpost /target/*/shardpost-operator /out
+ && cp /target/*/shardpost /target/*/shardpostctl /target/*/shardpost-operator /out
 
 FROM ${BASE_IMAGE} AS operator
 COPY --from=build /out/shardpost-operator /usr/local/bin/
@@ -21,6 +21,6 @@ ENTRYPOINT ["/usr/local/bin/shardpost-operator"]
 
 FROM ${BASE_IMAGE} AS server
 RUN apt-get update && apt-get install --yes --no-install-recommends librados2 && rm -rf /var/lib/apt/lists/*
-COPY --from=build /out/shardpost /usr/local/bin/
+COPY --from=build /out/shardpost /out/shardpostctl /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/shardpost"]

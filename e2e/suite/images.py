@@ -33,16 +33,16 @@ def from_files(work: Path, source: Path, image: str, *settings: str) -> None:
 
 
 def from_binaries(work: Path, built: dict[str, Path]) -> list[Path]:
-    """Each holds one binary of this build and the libraries that it links."""
-    for name, image in (("shardpost", SERVER), ("shardpost-operator", OPERATOR)):
-        root = work / name
-        root.mkdir()
-        shutil.copy(built[name], root / name)
-        for library in re.findall(r"(/\S+) \(0x", run("ldd", root / name)):
+    """Each holds binaries of this build and the libraries that they link. The first is its entry point."""
+    for names, image in ((["shardpost", "shardpostctl"], SERVER), (["shardpost-operator"], OPERATOR)):
+        root = work / names[0]
+        (root / "usr/local/bin").mkdir(parents=True)
+        binaries = [shutil.copy(built[name], root / "usr/local/bin") for name in names]
+        for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *binaries))):
             copy = root / library.lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, copy)
-        from_files(work, root, image, "--entrypoint", f'["/{name}"]')
+        from_files(work, root, image, "--entrypoint", f'["/usr/local/bin/{names[0]}"]', "--env", "PATH=/usr/local/bin")
     return [export(work, SERVER), export(work, OPERATOR)]
 
 

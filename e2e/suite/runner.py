@@ -19,6 +19,7 @@ ANYWHERE: list[Scenario] = [
     serving.all_mail_goes_in_through_one_pod_and_out_through_the_other,
     serving.idle_wakes_for_a_delivery_on_the_other_pod,
     serving.mbsync_syncs_both_ways,
+    serving.shardpostctl_in_one_pod_administers_the_whole_store,
     cost.deliveries_to_existing_accounts_take_at_most_7_operations,
     cost.concurrent_deliveries_to_one_account_take_at_most_3_operations,
     resource.mistakes_fail_the_apply,

@@ -114,3 +114,14 @@ def the_services_carry_mail_and_ask_for_tls(world: World) -> None:
         imap.starttls(mail.trusting(world.certificate))
         imap.login(user, mail.PASSWORD)
         assert mail.subjects(imap) == ["by-service"]
+
+
+def shardpostctl_in_one_pod_administers_the_whole_store(world: World) -> None:
+    (first, second), user = world.cluster.pods(), world.new_user()
+    with world.lmtp(second) as lmtp:
+        lmtp.deliver(user, mail.generated("checked"))
+    shardpostctl = world.kube.command("exec", first["metadata"]["name"], "--", "shardpostctl", "--json")
+    hosts = {server["host"] for server in json.loads(run(*shardpostctl, "server", "list"))}
+    assert hosts == {pod["metadata"]["name"] for pod in (first, second)}
+    totals = json.loads(run(*shardpostctl, "scrub", "--wait", "--verify", "--listing", user))["totals"]
+    assert (totals["messages"], totals["repaired"], totals["unrepaired"]) == (1, 0, 0)

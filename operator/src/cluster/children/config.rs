@@ -13,6 +13,7 @@ pub const TLS_DIR: &str = "/etc/shardpost/tls";
 pub const CEPH_DIR: &str = "/etc/shardpost/ceph";
 pub const DATA_DIR: &str = "/var/lib/shardpost";
 pub const SPOOL_DIR: &str = "/var/spool/shardpost";
+pub const ADMIN_SOCKET: &str = "/var/spool/shardpost/admin.sock";
 
 pub const PASSWD_KEY: &str = "passwd";
 pub const TLS_KEYS: [&str; 2] = ["tls.crt", "tls.key"];
@@ -22,7 +23,8 @@ pub const CEPH_KEY: &str = "userKey";
 fn is_reserved(section: &str, key: &str) -> bool {
     matches!(
         (section, key),
-        ("embedded" | "store", _)
+        ("admin" | "embedded" | "store", _)
+            | ("server", "role")
             | ("ceph", "conf" | "keyring" | "key_file" | "mon_host" | "user" | "system_pool")
             | ("imap", "tls_addr")
             | ("tls", "cert_file" | "key_file")
@@ -55,6 +57,7 @@ fn managed_settings(cluster: &ShardPostCluster, storage: StorageKind<'_>) -> Vec
     let mut settings = vec![
         ("server", "http_addr", address(HTTP)),
         ("server", "spool_dir", SPOOL_DIR.to_owned()),
+        ("admin", "socket", ADMIN_SOCKET.to_owned()),
         ("lmtp", "addr", address(LMTP)),
         ("imap", "addr", address(IMAP)),
         ("auth", "passwd_file", format!("{USERS_DIR}/{PASSWD_KEY}")),

@@ -137,6 +137,8 @@ fn environment(cluster: &ShardPostCluster, storage: StorageKind<'_>) -> Vec<EnvV
     let config_map_key_ref = Some(ConfigMapKeySelector { name, key: store_record::KEY.into(), optional: Some(true) });
     let mut variables =
         vec![variable("SHARDPOST_STORE__ID", EnvVarSource { config_map_key_ref, ..Default::default() })];
+    let socket = Some(config::ADMIN_SOCKET.to_owned());
+    variables.push(EnvVar { name: "SHARDPOSTCTL_SOCKET".to_owned(), value: socket, value_from: None });
     if let StorageKind::Ceph(ceph) = storage {
         for (name, key) in [("SHARDPOST_CEPH__MON_HOST", "mon_host"), ("SHARDPOST_CEPH__USER", "userID")] {
             let selector = SecretKeySelector { name: ceph.secret_name.clone(), key: key.to_owned(), optional: None };
