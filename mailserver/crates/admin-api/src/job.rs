@@ -143,8 +143,10 @@ pub struct Effect {
     pub mailboxes: u64,
     pub messages: u64,
     pub bytes: u64,
-    /// The mailbox to delete. Another that takes its name later is spared.
-    pub mailbox_id: Option<u64>,
+    /// It takes the account over its cap on held mail, so the oldest of that is released for good.
+    pub over_cap: bool,
+    /// The mailbox that was named, and those below it if they are deleted. The job keeps to these.
+    pub mailbox_ids: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -132,7 +132,13 @@ impl Batch<'_> {
     /// `None` if the job was stopped first, so that the account stays pending.
     async fn attempts(&self, name: &str, totals: &mut Totals) -> Option<Result<(), Error>> {
         let (store, job) = (&self.runner.board.store, &self.record.job);
-        let task = Task { store, job_id: &job.id, work: &job.spec.work, scope: &self.record.scope };
+        let task = Task {
+            store,
+            job_id: &job.id,
+            work: &job.spec.work,
+            is_batch: job.spec.accounts == Accounts::All,
+            scope: &self.record.scope,
+        };
         let mut attempts = 0;
         while !self.stop.is_cancelled() {
             let attempt = async { task.run(&existing_account(store, name).await?, totals).await };

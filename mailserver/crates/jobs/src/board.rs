@@ -8,7 +8,7 @@ use objects::Random;
 use store::{DueQueue, Index, Records, Store};
 use tokio::sync::Notify;
 
-use crate::record::{self, Checkpoint, JOB_PREFIX, JobRecord, Scope, item};
+use crate::record::{self, Checkpoint, JOB_PREFIX, JobRecord, RECORD_AWAITED_SECONDS, Scope, item};
 use crate::window::Window;
 use crate::{Error, existing_account, parse_mailbox};
 
@@ -183,15 +183,18 @@ impl Board {
     /// The id of the one batch of this kind: that under way, or else `ours`.
     async fn only_batch(&self, spec: &JobSpec, ours: &str) -> Result<String, Error> {
         let key = format!("batch/{}", spec.work.kind());
-        let named: Option<String> = record::read(&self.records, &key).await?;
-        // One without a record is being created this moment, or its creator died: create it too.
-        if let Some(id) = &named
-            && !self.record(id).await?.is_some_and(|record| record.job.state.has_ended())
-        {
-            return Ok(id.clone());
+        let (named, now): (Option<(String, i64)>, _) =
+            (record::read(&self.records, &key).await?, self.store.now().as_second());
+        if let Some((id, since)) = &named {
+            // One that has no record yet is being created, or its creator has died: create it too.
+            let is_new = now < since + RECORD_AWAITED_SECONDS;
+            if self.record(id).await?.map_or(is_new, |record| !record.job.state.has_ended()) {
+                return Ok(id.clone());
+            }
         }
-        let winner = record::update(&self.records, &key, |now| (now == named).then(|| ours.to_owned())).await?;
-        Ok(winner.unwrap_or_else(|| ours.into()))
+        let winner =
+            record::update(&self.records, &key, |held| (held == named).then(|| (ours.to_owned(), now))).await?;
+        Ok(winner.map_or_else(|| ours.into(), |(id, _)| id))
     }
 
     /// Refuses what cannot work, and names each account once.

@@ -20,12 +20,15 @@ impl Runner {
         let items = board.expiry.due::<()>(now.as_second(), ITEMS_PER_LOOK).await?;
         for due in &items {
             let mut keep = false;
-            if let Some(id) = due.id.strip_prefix(JOB_PREFIX)
-                && let Some(record) = board.record(id).await?
-            {
-                keep = record.keyed || !record.job.state.has_ended();
-                if record.job.state.has_ended() {
-                    board.list.remove(&record.list_key()).await?;
+            if let Some(id) = due.id.strip_prefix(JOB_PREFIX) {
+                match board.record(id).await {
+                    Ok(Some(record)) if record.job.state.has_ended() => {
+                        board.list.remove(&record.list_key()).await?;
+                        keep = record.keyed;
+                    }
+                    // One that cannot be read must not block the queue.
+                    Ok(_) | Err(Error::Store(store::Error::Damaged(_))) => keep = true,
+                    Err(error) => return Err(error),
                 }
             }
             if let Some((_, revision)) = board.records.get::<String>(&due.id).await?.filter(|_| !keep) {

@@ -3,7 +3,7 @@
 use admin_api::{Accounts, Effect, Job, JobSpec, Plan, Work};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use store::{Account, Mailbox, Mark};
+use store::{Account, Mailbox, MailboxId, MailboxTree, Mark};
 
 use crate::board::{checked_id, id_of_key};
 use crate::record::{self, PLAN_PREFIX, Scope, item};
@@ -32,16 +32,23 @@ impl Board {
         let is_sample = spec.accounts == Accounts::All && names.drain(SAMPLE.min(names.len())..).count() > 0;
         let looks: Vec<_> = names.iter().map(|name| self.effect_on(name, &spec, created)).collect();
         let effects: Vec<Option<Effect>> = stream::iter(looks).buffered(ACCOUNTS_AT_ONCE).try_collect().await?;
+        let effects: Vec<Effect> = effects.into_iter().flatten().collect();
+        let mut notes = self.notes(&spec.work).await?;
+        let is_over_cap = effects.iter().any(|effect| effect.over_cap);
+        if is_over_cap {
+            notes.push(
+                "This is partly final: it passes the cap on held mail, so the oldest of that is released.".into(),
+            );
+        }
         let plan = Plan {
             id: self.new_id(),
             created,
             expires: created.checked_add(PLAN_LIFE).unwrap_or(created),
-            is_final: matches!(
-                spec.work,
-                Work::Purge {} | Work::Release { .. } | Work::Scrub { allow_orphans: 1.., .. }
-            ) || spec.work.frees_space() && self.store.undelete_period().is_zero(),
-            notes: self.notes(&spec.work).await?,
-            effects: effects.into_iter().flatten().collect(),
+            is_final: is_over_cap
+                || matches!(spec.work, Work::Purge {} | Work::Release { .. } | Work::Scrub { allow_orphans: 1.., .. })
+                || spec.work.frees_space() && self.store.undelete_period().is_zero(),
+            notes,
+            effects,
             is_sample,
             job: None,
             spec,
@@ -63,8 +70,9 @@ impl Board {
         let job_id = plan
             .job
             .ok_or_else(|| Error::Conflict(format!("plan {id} expired at {}; make a new one", plan.expires)))?;
+        let is_bound = |effect: &Effect| plan.spec.accounts != Accounts::All && !effect.mailbox_ids.is_empty();
         let mailboxes =
-            plan.effects.into_iter().filter_map(|effect| Some((effect.account, effect.mailbox_id?))).collect();
+            plan.effects.into_iter().filter(is_bound).map(|effect| (effect.account, effect.mailbox_ids)).collect();
         self.create(&job_id, plan.spec, Scope { as_of: plan.created, mailboxes }, job_id != id).await
     }
 
@@ -75,7 +83,16 @@ impl Board {
     }
 
     async fn effect_on(&self, name: &str, spec: &JobSpec, as_of: Timestamp) -> Result<Option<Effect>, Error> {
-        let effect = async { effect(&existing_account(&self.store, name).await?, &spec.work, as_of).await };
+        let effect = async {
+            let account = existing_account(&self.store, name).await?;
+            let mut effect = effect(&account, &spec.work, as_of).await?;
+            if matches!(spec.work, Work::Expunge { .. } | Work::MailboxDelete { .. }) {
+                let held = account.overview().await?.held;
+                let (bytes, messages) = (held.bytes + effect.bytes, held.messages + effect.messages + effect.mailboxes);
+                effect.over_cap = self.store.is_over_undelete_cap(store::Usage { bytes, messages });
+            }
+            Ok(effect)
+        };
         match effect.await {
             Err(Error::NotFound(_) | Error::Store(store::Error::Locked)) if spec.accounts == Accounts::All => Ok(None),
             result => result.map(|effect| Some(Effect { account: name.into(), ..effect })),
@@ -103,9 +120,14 @@ impl Board {
             ],
             Work::Release { .. } => vec!["This is final. What it releases can no longer be undeleted.".into()],
             Work::Expunge { .. } => vec![held],
-            Work::MailboxDelete { .. } => {
-                [Some(held), locks_without(Mark::MailboxLock)].into_iter().flatten().collect()
-            }
+            Work::MailboxDelete { .. } => [
+                Some("That includes mail that arrives in these mailboxes before the job runs.".into()),
+                Some(held),
+                locks_without(Mark::MailboxLock),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             Work::QuotaRecount {} => locks_without(Mark::QuotaOnline).into_iter().collect(),
             Work::Undelete { .. } => {
                 vec!["Messages come back with new UIDs and without \\Deleted, also over the quota.".into()]
@@ -121,6 +143,11 @@ impl Board {
     }
 }
 
+fn find(account: &Account, tree: &MailboxTree, name: &str) -> Result<MailboxId, Error> {
+    let missing = || Error::NotFound(format!("{} has no mailbox {name:?}", account.name()));
+    Ok(tree.find(&parse_mailbox(name)?).ok_or_else(missing)?.id)
+}
+
 async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effect, Error> {
     let mut effect = Effect::default();
     let mut count_mailbox = |mailbox: &Mailbox| {
@@ -130,6 +157,9 @@ async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effe
     };
     match work {
         Work::Expunge { mailbox, saved_before, only_deleted } => {
+            if let Some(name) = mailbox {
+                effect.mailbox_ids = vec![find(account, &account.mailboxes().await?, name)?.0];
+            }
             let before = saved_before.map_or(as_of, |time| time.min(as_of));
             for doomed in to_expunge(account, mailbox.as_deref(), before, *only_deleted).await? {
                 effect.messages += doomed.messages.len() as u64;
@@ -138,10 +168,11 @@ async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effe
         }
         Work::MailboxDelete { mailbox } => {
             let (top, tree) = (parse_mailbox(mailbox)?, account.mailboxes().await?);
-            let missing = || Error::NotFound(format!("{} has no mailbox {mailbox:?}", account.name()));
-            let id = tree.find(&top).ok_or_else(missing)?.id;
-            tree.iter().filter(|(path, _)| path.starts_with(&top)).for_each(|(_, mailbox)| count_mailbox(mailbox));
-            effect.mailbox_id = Some(id.0);
+            find(account, &tree, mailbox)?;
+            let doomed: Vec<&Mailbox> =
+                tree.iter().filter(|(path, _)| path.starts_with(&top)).map(|(_, mailbox)| mailbox).collect();
+            doomed.iter().for_each(|mailbox| count_mailbox(mailbox));
+            effect.mailbox_ids = doomed.iter().map(|mailbox| mailbox.id.0).collect();
         }
         Work::Undelete { .. } | Work::Release { .. } => {
             let (selection, mut next) = (trash_selection(work, as_of)?, Some(0));

@@ -12,6 +12,8 @@ use crate::Error;
 
 pub(crate) const JOB_PREFIX: &str = "job/";
 pub(crate) const PLAN_PREFIX: &str = "plan/";
+/// A job is announced before its record is written.
+pub(crate) const RECORD_AWAITED_SECONDS: i64 = 600;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct JobRecord {
@@ -31,8 +33,8 @@ pub(crate) struct JobRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scope {
     pub as_of: Timestamp,
-    /// By account, for `mailbox_delete`.
-    pub mailboxes: BTreeMap<String, u64>,
+    /// By account, where the accounts and a mailbox were named.
+    pub mailboxes: BTreeMap<String, Vec<u64>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

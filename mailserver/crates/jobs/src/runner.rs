@@ -11,14 +11,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
-use crate::record::{JobRecord, item};
+use crate::record::{JobRecord, RECORD_AWAITED_SECONDS, item};
 use crate::{Board, Error};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(60);
 const ITEMS_PER_LOOK: usize = 64;
-/// An item is pushed before its record is written.
-const RECORD_AWAITED_SECONDS: i64 = 600;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -79,9 +77,9 @@ impl Runner {
     async fn run_jobs(&self, shutdown: &CancellationToken) {
         let mut running = FuturesUnordered::new();
         while !shutdown.is_cancelled() {
-            let room = self.settings.max_running.saturating_sub(running.len());
+            let has_room = running.len() < self.settings.max_running;
             // The running jobs must go on beating while the next is looked for.
-            let mut look = std::pin::pin!(self.claim_some(room));
+            let mut look = std::pin::pin!(self.claim_one(has_room));
             let mut some_ended = false;
             let claimed = loop {
                 tokio::select! {
@@ -90,8 +88,9 @@ impl Runner {
                     Some(()) = running.next() => some_ended = true,
                 }
             };
-            running.extend(claimed.into_iter().map(|record| self.run_job(record, shutdown.clone())));
-            if !some_ended {
+            if let Some(record) = claimed {
+                running.push(self.run_job(record, shutdown.clone()));
+            } else if !some_ended {
                 tokio::select! {
                     biased;
                     () = shutdown.cancelled() => {}
@@ -103,24 +102,26 @@ impl Runner {
         running.count().await;
     }
 
-    async fn claim_some(&self, room: usize) -> Vec<JobRecord> {
-        let mut claimed = Vec::new();
-        if room == 0 {
-            return claimed;
+    /// One at a time, as its lease is running from the moment of the claim.
+    async fn claim_one(&self, has_room: bool) -> Option<JobRecord> {
+        if !has_room {
+            return None;
         }
+        let mut claimed = None;
         let due = self.board.claimable.due(self.board.store.now().as_second(), ITEMS_PER_LOOK).await;
         for due in due.inspect_err(|error| tracing::warn!(%error, "cannot look for jobs")).unwrap_or_default() {
-            if claimed.len() < room
-                && let Err(error) = self.look_at(&due, &mut claimed).await
-            {
+            if let Err(error) = self.look_at(&due, &mut claimed).await {
                 tracing::warn!(job = due.id, %error, "cannot claim a job");
+            }
+            if claimed.is_some() {
+                break;
             }
         }
         claimed
     }
 
     /// Claims the job if it can, and moves its item to when it is next to be looked at.
-    async fn look_at(&self, due: &Due<()>, claimed: &mut Vec<JobRecord>) -> Result<(), Error> {
+    async fn look_at(&self, due: &Due<()>, claimed: &mut Option<JobRecord>) -> Result<(), Error> {
         let (board, now) = (&self.board, self.board.store.now().as_second());
         let mut record = match board.record(&due.id).await {
             Ok(Some(record)) => record,
@@ -135,7 +136,7 @@ impl Runner {
         };
         if !record.job.state.has_ended() && record.claimable_at().as_second() <= now {
             let Some((current, is_ours)) = self.claim(&record).await? else { return Ok(()) };
-            claimed.extend(is_ours.then(|| current.clone()));
+            *claimed = is_ours.then(|| current.clone());
             record = current;
         }
         if record.job.state.has_ended() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use admin_api::{Totals, Work};
 use jiff::{SignedDuration, Timestamp};
-use store::{Account, MailboxId, Mark, ScrubOptions, ScrubReport, Store};
+use store::{Account, Mailbox, MailboxId, MailboxPath, Mark, ScrubOptions, ScrubReport, Store};
 
 use crate::record::Scope;
 use crate::select::to_expunge;
@@ -72,19 +72,22 @@ pub(crate) struct Task<'a> {
     pub store: &'a Store,
     pub job_id: &'a str,
     pub work: &'a Work,
+    pub is_batch: bool,
     pub scope: &'a Scope,
 }
 
 impl Task<'_> {
     /// Adds to the totals as it goes, so that an attempt that fails halfway still counts.
     pub async fn run(&self, account: &Account, totals: &mut Totals) -> Result<(), Error> {
-        let as_of = self.scope.as_of;
+        let (as_of, planned) = (self.scope.as_of, self.scope.mailboxes.get(account.name().as_str()));
         match self.work {
             &Work::Scrub { verify, listing, skip_idle, allow_orphans } => {
                 add_scrub_report(
                     totals,
                     account,
-                    &account.scrub(ScrubOptions { skip_idle, verify, listing, allow_orphans }).await?,
+                    &account
+                        .scrub(ScrubOptions { skip_idle, verify, listing, allow_orphans, one_of_many: self.is_batch })
+                        .await?,
                 );
             }
             Work::QuotaRecount {} => {
@@ -106,6 +109,9 @@ impl Task<'_> {
             Work::Expunge { mailbox, saved_before, only_deleted } => {
                 let before = saved_before.map_or(as_of, |time| time.min(as_of));
                 for doomed in to_expunge(account, mailbox.as_deref(), before, *only_deleted).await? {
+                    if planned.is_some_and(|ids| !ids.contains(&doomed.mailbox.0)) {
+                        continue;
+                    }
                     let (mailbox, uids) =
                         (account.open(doomed.mailbox), doomed.messages.iter().map(|(uid, _)| *uid).collect::<Vec<_>>());
                     let removed = match if *only_deleted {
@@ -125,8 +131,17 @@ impl Task<'_> {
                     add(totals, moved(0, removed.len() as u64, bytes));
                 }
             }
-            Work::MailboxDelete { .. } => {
-                let Some(&top) = self.scope.mailboxes.get(account.name().as_str()) else { return Ok(()) };
+            Work::MailboxDelete { mailbox } => {
+                let Some(ids @ &[top, ..]) = planned.map(Vec::as_slice) else { return Ok(()) };
+                // This job may hold the lock already, from before a takeover.
+                let (tree, named) = (account.overview().await?.mailboxes, parse_mailbox(mailbox)?);
+                let is_new =
+                    |(path, below): (MailboxPath, &Mailbox)| path.starts_with(&named) && !ids.contains(&below.id.0);
+                if tree.path(MailboxId(top)).is_some_and(|path| path != named || tree.iter().any(is_new)) {
+                    return Err(Error::Conflict(format!(
+                        "{mailbox:?} has been renamed or has new mailboxes; make a new plan"
+                    )));
+                }
                 let delete = |account: Account| async move { account.delete_tree(MailboxId(top)).await };
                 for mailbox in self.locked_without(Mark::MailboxLock, account, delete).await? {
                     add(totals, moved(1, mailbox.messages.into(), mailbox.bytes));

@@ -196,6 +196,7 @@ async fn one_batch_of_a_kind_runs_at_a_time_and_a_key_starts_one_job_for_ever() 
     assert_eq!(site.board.jobs(None, "", 10).await.unwrap().items, []);
     assert!(matches!(site.board.job(&first.id).await, Err(Error::NotFound(_))));
     assert_eq!(site.board.submit(for_alice(SCRUB), Some("key")).await, Ok(keyed));
+    site.board.submit(for_all(SCRUB), Some("another night")).await.unwrap();
     assert!(matches!(site.board.submit(for_alice(Work::QuotaRecount {}), Some("key")).await, Err(Error::Conflict(_))));
 }
 
@@ -323,4 +324,26 @@ async fn one_account_that_fails_is_named_and_does_not_stop_the_others() {
         assert_eq!((job.state, job.totals.accounts), (JobState::Done, 10));
     }
     assert!(matches!(site.board.submit(for_alice(SCRUB), None).await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_says_when_it_passes_the_cap_and_does_not_follow_a_name_to_other_mail() {
+    let site =
+        Site::with(store::Settings { undelete_cap: Quota { bytes: None, messages: Some(5) }, ..Default::default() })
+            .await;
+    let (account, _runner) = (site.account(ALICE), site.runner().await);
+    for name in ["old", "taxes"] {
+        site.deliver(account.create_mailbox(&path(name)).await.unwrap(), 6).await.unwrap();
+    }
+    let expunge = Work::Expunge { mailbox: Some("old".into()), saved_before: None, only_deleted: false };
+    let expunge = site.board.plan(for_alice(expunge)).await.unwrap();
+    let delete = site.board.plan(for_alice(Work::MailboxDelete { mailbox: "old".into() })).await.unwrap();
+    assert!(expunge.is_final && delete.effects[0].over_cap);
+
+    account.rename_mailbox(&path("old"), &path("keep")).await.unwrap();
+    account.rename_mailbox(&path("taxes"), &path("old")).await.unwrap();
+    for (plan, state) in [(expunge, JobState::Done), (delete, JobState::Failed)] {
+        assert_eq!(site.ended(&site.board.apply(&plan.id, None).await.unwrap()).await.state, state);
+    }
+    assert_eq!(account.usage().await.unwrap().messages, 12);
 }

@@ -1,4 +1,4 @@
-//! What falls due with time: the end of undelete periods, and of tombstones.
+//! What falls due with time: the end of undelete periods and of tombstones, and purges that were cut short.
 
 use futures::{StreamExt, stream};
 
@@ -22,7 +22,10 @@ impl Store {
     async fn end_period(&self, account: String) -> Result<(), Error> {
         let Ok(name) = AccountName::new(&account) else { return Ok(()) };
         match self.existing_account(&name).await? {
-            Some(account) => account.release_expired().await.map(drop),
+            Some(account) => {
+                account.finish_any_purge().await?;
+                account.release_expired().await.map(drop)
+            }
             None => Ok(()),
         }
     }

@@ -87,6 +87,11 @@ impl Store {
         self.context.settings.undelete_period
     }
 
+    /// Whether held mail would be pushed out if an account held this much.
+    pub fn is_over_undelete_cap(&self, held: crate::Usage) -> bool {
+        self.context.settings.undelete_cap.check(held).is_err()
+    }
+
     pub async fn cluster_health(&self) -> Result<objects::Health, crate::Error> {
         Ok(self.context.objects.health().await?)
     }

@@ -12,22 +12,33 @@ use crate::{Account, Error, Mailbox, MailboxId, MailboxTree, Usage, layout, tomb
 
 /// Only a damaged account needs a second round.
 const MAX_ROUNDS: usize = 3;
+const FINISH_ANYWAY_SECONDS: i64 = 300;
 
 impl Account {
     /// Removes all mail, held mail too, all mailboxes and all settings. There is no way back.
     /// Calling it again with the same `token` finishes that purge, and never starts another.
     pub async fn purge(&self, token: &str) -> Result<(), Error> {
+        // Whatever becomes of this process or its job, the account must not stay locked.
+        self.visit_at(self.journal.context.now() + FINISH_ANYWAY_SECONDS).await?;
         if self.journal.commit(Access::Housekeeping, Begin(token.into())).await? {
-            self.disconnect_users().await;
             self.holding(token).finish_purge().await?;
         }
         Ok(())
     }
 
+    /// Returns whether a purge had been begun.
+    pub(crate) async fn finish_any_purge(&self) -> Result<bool, Error> {
+        match self.journal.refresh(&[]).await?.snapshot.head.lock.clone().filter(|lock| lock.purging) {
+            Some(lock) => self.holding(&lock.owner).finish_purge().await.map(|()| true),
+            None => Ok(false),
+        }
+    }
+
     /// Any number of processes may do this at once, on a handle that holds the purge's lock.
-    pub(crate) async fn finish_purge(&self) -> Result<(), Error> {
+    async fn finish_purge(&self) -> Result<(), Error> {
+        self.disconnect_users().await;
         match self.remove_everything().await {
-            // The lock ends only with the purge, so another process has finished it.
+            // Another process has finished it, or a later purge has taken it over.
             Err(Error::Locked) => Ok(()),
             result => result,
         }
@@ -35,6 +46,9 @@ impl Account {
 
     async fn remove_everything(&self) -> Result<(), Error> {
         for _ in 0..MAX_ROUNDS {
+            // Mail that a damaged mailbox has lost would else survive, and come back with a scrub.
+            self.empty_deleted_mailboxes().await?;
+            self.recount().await?;
             let tree = self.mailboxes().await?;
             let tops = tree.children(None).chain(tree.children(Some(MailboxId::INBOX))).map(|(_, id)| id);
             for top in tops.filter(|id| *id != MailboxId::INBOX).collect::<Vec<_>>() {
@@ -50,7 +64,7 @@ impl Account {
                 return tombstones::bury_emptied(self, objects).await;
             }
         }
-        Err(Error::Damaged(format!("{} cannot be emptied; scrub it", self.name())))
+        Err(Error::Damaged(format!("{} cannot be emptied", self.name())))
     }
 }
 
@@ -65,7 +79,7 @@ impl Change for Begin {
         match txn.head.live_lock(txn.now()) {
             Some(held) if held.owner == self.0 && held.purging => return Ok(true),
             _ if txn.head.purges.contains(&self.0) => return Ok(false),
-            Some(held) if held.owner != self.0 => return Err(Error::Locked.into()),
+            Some(held) if held.owner != self.0 && !held.purging => return Err(Error::Locked.into()),
             _ => {}
         }
         txn.head.lock = Some(AccountLock { owner: self.0.clone(), reason: "purge".into(), until: 0, purging: true });

@@ -16,7 +16,6 @@ use crate::{Bounds, Entry, Error, Uid, blob, format};
 
 const DUE_AT_BYTES: u64 = 256 << 10;
 const OBJECTS_AT_ONCE: usize = 8;
-const MAX_MERGE_ATTEMPTS: usize = 8;
 
 /// The final values for one object.
 #[derive(Default)]
@@ -138,30 +137,24 @@ impl Journal {
         blob::release(self, &spills).await
     }
 
+    /// A merge needs no guard on the stamp that it read: whatever a lower checkpoint writes between
+    /// the read and the write is among this one's records too.
     async fn write_object(&self, object: &str, plan: &Plan<'_>, target: Position) -> Result<(), Error> {
-        for _ in 0..MAX_MERGE_ATTEMPTS {
-            let mut op = WriteOp::default().create().compare_key(STAMP, Comparison::Less, target.encode());
-            let mut finals = plan.keys.clone();
-            if !plan.packs.is_empty() {
-                let (mut held, stamp) = self.read_stamped(object, ReadOp::default().keys(plan.packs.keys())).await?;
-                if stamp >= target.seq {
-                    return Ok(());
-                }
-                op = op.compare_key(STAMP, Comparison::Equal, held.values.remove(STAMP).unwrap_or_default());
-                for (key, changes) in &plan.packs {
-                    finals.insert(key.clone(), merge(held.values.get(key), changes)?);
-                }
-            }
-            finals.insert(STAMP.into(), Some(target.encode()));
-            let mut op = with_finals(op, finals);
-            op.steps.extend(plan.trim.clone());
-            match self.context.objects.write(&self.index_object(object), op).await {
-                Err(objects::Error::GuardFailed { .. }) if plan.packs.is_empty() => return Ok(()),
-                Err(objects::Error::GuardFailed { .. }) => self.context.metrics.lost_write("checkpoint", "mbox"),
-                result => return Ok(result.map(drop)?),
+        let mut finals = plan.keys.clone();
+        if !plan.packs.is_empty() {
+            let (held, _) = self.read_stamped(object, ReadOp::default().keys(plan.packs.keys())).await?;
+            for (key, changes) in &plan.packs {
+                finals.insert(key.clone(), merge(held.values.get(key), changes)?);
             }
         }
-        Err(Error::Unavailable(format!("other checkpoints keep changing {object}")))
+        finals.insert(STAMP.into(), Some(target.encode()));
+        let mut op =
+            with_finals(WriteOp::default().create().compare_key(STAMP, Comparison::Less, target.encode()), finals);
+        op.steps.extend(plan.trim.clone());
+        match self.context.objects.write(&self.index_object(object), op).await {
+            Ok(_) | Err(objects::Error::GuardFailed { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 

@@ -86,7 +86,7 @@ impl Check {
         Ok(Some((header, entries)))
     }
 
-    async fn check_records(&self, verify: bool, report: &mut ScrubReport) -> Result<(), Error> {
+    pub async fn check_records(&self, verify: bool, report: &mut ScrubReport) -> Result<(), Error> {
         for object in &layout::message_objects(self.account.journal.reader().await?.snapshot.head.last_message)
             .collect::<Vec<_>>()
         {

@@ -7,9 +7,7 @@ use crate::{Account, Error, format};
 
 pub(super) async fn settle(account: &Account, report: &mut ScrubReport) -> Result<(), Error> {
     let (journal, context) = (&account.journal, &account.journal.context);
-    let lock = journal.refresh(&[]).await?.snapshot.head.lock.clone();
-    if let Some(lock) = lock.filter(|lock| lock.purging) {
-        account.holding(&lock.owner).finish_purge().await?;
+    if account.finish_any_purge().await? {
         report.repaired(account, FindingKind::UnfinishedRemoval, "a purge".into());
     }
 

@@ -17,13 +17,13 @@ use crate::system::Listing;
 use crate::{Account, Body, Error, tombstones};
 
 /// The protocol leaves no orphans at all, so more than a few mean that the index has lost something.
-const PLAUSIBLE_ORPHANS: u64 = 10;
+pub(super) const PLAUSIBLE_ORPHANS: u64 = 10;
 
 #[derive(Default)]
 pub(super) struct Listed {
     pub data: BTreeSet<String>,
     pub index: BTreeSet<String>,
-    /// Messages up to this one were stored before the listing began.
+    /// A message up to this one that lacks a chunk is read, to see whether it really does.
     pub complete_up_to: u64,
 }
 
@@ -42,12 +42,8 @@ impl Listed {
     }
 }
 
-pub(super) async fn compare(
-    account: &Account,
-    listed: Listed,
-    allow_orphans: u64,
-    report: &mut ScrubReport,
-) -> Result<(), Error> {
+/// Returns the orphans.
+pub(super) async fn compare(account: &Account, listed: Listed, report: &mut ScrubReport) -> Result<Vec<String>, Error> {
     let mut unnamed: BTreeMap<Guid, BTreeSet<usize>> = BTreeMap::new();
     for name in &listed.data {
         match layout::parse_chunk(name) {
@@ -55,7 +51,7 @@ pub(super) async fn compare(
             None => report.unrepaired(account, FindingKind::ForeignObject, format!("{name:?} in the data pool")),
         }
     }
-    let has_lost_records = remove_named(account, &mut unnamed, listed.complete_up_to, report).await?;
+    remove_named(account, &mut unnamed, listed.complete_up_to, report).await?;
 
     let mut orphans = Vec::new();
     for chunk in unnamed
@@ -69,10 +65,29 @@ pub(super) async fn compare(
             None => {}
         }
     }
-    let plausible = if has_lost_records { 0 } else { PLAUSIBLE_ORPHANS };
-    if orphans.len() as u64 > plausible.max(allow_orphans) {
-        let detail = format!("nothing names {} of {} chunks; none was deleted", orphans.len(), listed.data.len());
-        report.unrepaired(account, FindingKind::TooManyOrphans, detail);
+
+    let (ours, foreign): (Vec<_>, Vec<_>) = listed.index.into_iter().partition(|name| layout::is_index_object(name));
+    for name in foreign {
+        report.unrepaired(account, FindingKind::ForeignObject, format!("{name:?} in the index pool"));
+    }
+    tombstones::bury_emptied(account, ours.into_iter().filter(|name| name != REGISTRY && name != LOG).collect())
+        .await?;
+    Ok(orphans)
+}
+
+/// Deletes all of the orphans if they are no more than `allowed`, and else none.
+pub(super) async fn delete_orphans(
+    account: &Account,
+    orphans: Vec<String>,
+    allowed: u64,
+    report: &mut ScrubReport,
+) -> Result<(), Error> {
+    if orphans.len() as u64 > allowed {
+        report.unrepaired(
+            account,
+            FindingKind::TooManyOrphans,
+            format!("nothing names {} chunks; none was deleted", orphans.len()),
+        );
         return Ok(());
     }
     for chunk in orphans {
@@ -83,22 +98,16 @@ pub(super) async fn compare(
             Err(error) => return Err(error.into()),
         }
     }
-
-    let (ours, foreign): (Vec<_>, Vec<_>) = listed.index.into_iter().partition(|name| layout::is_index_object(name));
-    for name in foreign {
-        report.unrepaired(account, FindingKind::ForeignObject, format!("{name:?} in the index pool"));
-    }
-    tombstones::bury_emptied(account, ours.into_iter().filter(|name| name != REGISTRY && name != LOG).collect()).await
+    Ok(())
 }
 
-/// Takes every blob that something names out of `unnamed`. Returns whether there are signs that
-/// records are missing, in which case an orphan may be somebody's only copy.
+/// Takes every blob that something names out of `unnamed`.
 async fn remove_named(
     account: &Account,
     unnamed: &mut BTreeMap<Guid, BTreeSet<usize>>,
     complete_up_to: u64,
     report: &mut ScrubReport,
-) -> Result<bool, Error> {
+) -> Result<(), Error> {
     let journal = &account.journal;
     let intents = || async {
         let (keys, _) = journal.read_all(REGISTRY, &[INTENT_PREFIX, RELEASE_PREFIX]).await?;
@@ -135,5 +144,5 @@ async fn remove_named(
     // Again, for what was released meanwhile.
     named.extend(intents().await?);
     named.iter().for_each(|guid| drop(unnamed.remove(guid)));
-    Ok(report.findings.iter().any(|finding| matches!(finding.kind, FindingKind::LostRecord | FindingKind::BrokenLink)))
+    Ok(())
 }

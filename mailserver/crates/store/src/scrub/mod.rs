@@ -29,6 +29,8 @@ pub struct ScrubOptions {
     pub listing: bool,
     /// Orphans that may be deleted although they are implausibly many.
     pub allow_orphans: u64,
+    /// No orphan is plausible: an index pool that was rolled back leaves a few in every account.
+    pub one_of_many: bool,
 }
 
 impl Account {
@@ -60,7 +62,10 @@ impl Account {
         let was_damaged = entry.as_ref().and_then(|entry| entry.last_scrub).is_some_and(|last| !last.clean);
         Check::new(&account).run(options.verify || was_damaged, &mut report).await?;
         if options.listing {
-            listing::compare(&account, Listed::now(&account).await?, options.allow_orphans, &mut report).await?;
+            let orphans = listing::compare(&account, Listed::now(&account).await?, &mut report).await?;
+            let plausible =
+                if options.one_of_many || report.index_was_damaged { 0 } else { listing::PLAUSIBLE_ORPHANS };
+            listing::delete_orphans(&account, orphans, plausible.max(options.allow_orphans), &mut report).await?;
         }
 
         let last_scrub = Some(LastScrub { time: context.now(), clean: report.unrepaired == 0, seq });
@@ -69,10 +74,14 @@ impl Account {
         Ok(report)
     }
 
-    /// Counts the entries of every mailbox, and corrects the headers and the usage.
+    /// Counts the entries of every mailbox, and corrects the headers and the usage. Entries that
+    /// were lost come back first.
     pub async fn recount(&self) -> Result<ScrubReport, Error> {
         let mut report = ScrubReport::default();
-        Check::new(self).recount(&mut report).await?;
+        let check = Check::new(self);
+        self.journal.refresh(&[]).await?;
+        check.check_records(false, &mut report).await?;
+        check.recount(&mut report).await?;
         Ok(report)
     }
 }

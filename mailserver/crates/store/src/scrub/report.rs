@@ -66,6 +66,8 @@ pub struct ScrubReport {
     pub released: Usage,
     /// Intents whose writers may still be at work.
     pub young_intents: u64,
+    /// Something was found that no crash leaves, so the index may have lost more.
+    pub(super) index_was_damaged: bool,
 }
 
 impl ScrubReport {
@@ -82,6 +84,10 @@ impl ScrubReport {
     }
 
     fn keep(&mut self, account: &Account, count: u64, finding: Finding) {
+        self.index_was_damaged |= matches!(
+            finding.kind,
+            FindingKind::WrongCount | FindingKind::BrokenLink | FindingKind::LostEntry | FindingKind::LostRecord
+        );
         account.journal.context.metrics.finding(finding.kind.name(), finding.repaired);
         if count <= MAX_FINDINGS_KEPT as u64 {
             self.findings.push(finding);

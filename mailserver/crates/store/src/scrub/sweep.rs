@@ -10,13 +10,15 @@ use objects::{KeyRange, ListCursor, Namespace, ObjectId, ReadOp, WriteOp, WriteS
 
 use crate::journal::Access;
 use crate::scrub::index::Check;
-use crate::scrub::listing::{Listed, compare};
+use crate::scrub::listing::{Listed, PLAUSIBLE_ORPHANS, compare, delete_orphans};
 use crate::scrub::{FindingKind, ScrubReport};
 use crate::system::{ACCOUNTS, Listing, register_account, spread};
 use crate::{Account, AccountName, Error, Revision, Store, format, layout};
 
 const STATE_KEY: &str = "sweep";
 const BUCKETS: u32 = 256;
+/// A sweep that was left for longer starts again, as its listing says little of today.
+const MAX_PAUSE_SECONDS: i64 = 7 * 86_400;
 const MAX_NAMED: usize = 50;
 
 #[derive(Clone, PartialEq, Eq, prost::Message)]
@@ -32,13 +34,21 @@ pub struct SweepReport {
     /// The first of those, each with its account.
     #[prost(string, repeated, tag = "5")]
     pub problems: Vec<String>,
-    /// Of [`Self::STEPS`]: the two listings, then the buckets.
+    /// Of [`Self::STEPS`]: the two listings, the buckets, and the orphans.
     #[prost(uint32, tag = "6")]
     pub steps_done: u32,
 }
 
 impl SweepReport {
-    pub const STEPS: u32 = 2 + BUCKETS;
+    pub const STEPS: u32 = 2 + BUCKETS + 1;
+
+    fn add(&mut self, account: &str, found: &ScrubReport) {
+        self.repaired += found.repaired;
+        self.unrepaired += found.unrepaired;
+        for finding in found.findings.iter().filter(|finding| !finding.repaired) {
+            self.problem(account, finding.kind, &finding.detail);
+        }
+    }
 
     fn problem(&mut self, account: &str, kind: FindingKind, detail: &str) {
         if self.problems.len() < MAX_NAMED {
@@ -55,6 +65,13 @@ struct State {
     cursor: Option<Bytes>,
     #[prost(uint64, tag = "3")]
     batches: u64,
+    #[prost(sint64, tag = "4")]
+    saved: i64,
+    /// By account. They wait for the end, when it is known whether the whole store has only a few.
+    #[prost(btree_map = "string, message", tag = "5")]
+    orphans: BTreeMap<String, Names>,
+    #[prost(uint64, tag = "6")]
+    orphans_found: u64,
 }
 
 /// Some of the listed objects of one bucket's accounts.
@@ -85,14 +102,16 @@ impl Store {
                 .get(STATE_KEY)
                 .await?
                 .map_or((State::default(), None), |(state, revision)| (state, Some(revision)));
-            if state.report.steps_done == SweepReport::STEPS {
+            if state.report.steps_done == SweepReport::STEPS || self.context.now() > state.saved + MAX_PAUSE_SECONDS {
                 state = State::default();
             }
             while state.report.steps_done < SweepReport::STEPS {
                 match state.report.steps_done.checked_sub(2) {
                     None => self.list_batch(&mut state).await?,
-                    Some(bucket) => self.compare_bucket(bucket, &mut state.report).await?,
+                    Some(BUCKETS) => self.conclude(&mut state).await?,
+                    Some(bucket) => self.compare_bucket(bucket, &mut state).await?,
                 }
+                state.saved = self.context.now();
                 let saved = records.put(STATE_KEY, revision, &state).await?;
                 revision =
                     Some(saved.ok_or_else(|| Error::Unavailable("another process has taken the sweep over".into()))?);
@@ -137,7 +156,7 @@ impl Store {
         Ok(())
     }
 
-    async fn compare_bucket(&self, bucket: u32, report: &mut SweepReport) -> Result<(), Error> {
+    async fn compare_bucket(&self, bucket: u32, state: &mut State) -> Result<(), Error> {
         let (objects, bucket) = (&self.context.objects, self.bucket(bucket));
         let mut accounts: BTreeMap<String, Listed> = BTreeMap::new();
         let mut next = Some(String::new());
@@ -158,26 +177,20 @@ impl Store {
                 }
             }
         }
-        let is_stored = !accounts.is_empty();
         for (namespace, listed) in accounts {
-            self.compare_namespace(&namespace, listed, report).await?;
+            self.compare_namespace(&namespace, Listed { complete_up_to: u64::MAX, ..listed }, state).await?;
         }
-        if is_stored {
-            match objects.write(&bucket, WriteOp::default().then(WriteStep::Remove)).await {
-                Ok(_) | Err(objects::Error::NotFound) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        report.steps_done += 1;
+        state.report.steps_done += 1;
         Ok(())
     }
 
-    async fn compare_namespace(&self, namespace: &str, listed: Listed, report: &mut SweepReport) -> Result<(), Error> {
-        let account = match AccountName::new(namespace) {
-            Ok(name) => self.existing_account(&name).await?,
-            Err(_) => None,
-        };
-        let Some(account) = account.map(|account| Account { access: Access::Housekeeping, ..account }) else {
+    async fn account_in(&self, namespace: &str) -> Result<Option<Account>, Error> {
+        let Ok(name) = AccountName::new(namespace) else { return Ok(None) };
+        Ok(self.existing_account(&name).await?.map(|account| Account { access: Access::Housekeeping, ..account }))
+    }
+
+    async fn compare_namespace(&self, namespace: &str, listed: Listed, state: &mut State) -> Result<(), Error> {
+        let Some(account) = self.account_in(namespace).await? else {
             let detail = format!("{} objects, but no {}", listed.data.len() + listed.index.len(), layout::REGISTRY);
             tracing::error!(
                 event = "scrub_finding",
@@ -186,8 +199,8 @@ impl Store {
                 detail,
                 "not repaired"
             );
-            report.unrepaired += 1;
-            report.problem(namespace, FindingKind::ForeignObject, &detail);
+            state.report.unrepaired += 1;
+            state.report.problem(namespace, FindingKind::ForeignObject, &detail);
             return Ok(());
         };
         register_account(&self.context, account.name(), true).await?;
@@ -195,18 +208,41 @@ impl Store {
         // The index is checked first, as nothing may be deleted on the word of one that is damaged.
         let checked = async {
             Check::new(&account).run(false, &mut found).await?;
-            compare(&account, listed, 0, &mut found).await
+            compare(&account, listed, &mut found).await
         };
         match checked.await {
             Err(Error::Damaged(why)) => found.unrepaired(&account, FindingKind::Unreadable, why),
-            result => result?,
+            Err(error) => return Err(error),
+            Ok(names) => {
+                state.orphans_found += names.len() as u64;
+                if found.index_was_damaged || state.orphans_found > PLAUSIBLE_ORPHANS {
+                    delete_orphans(&account, names, 0, &mut found).await?;
+                } else if !names.is_empty() {
+                    state.orphans.insert(namespace.into(), Names { names });
+                }
+            }
         }
-        report.accounts += 1;
-        report.repaired += found.repaired;
-        report.unrepaired += found.unrepaired;
-        for finding in found.findings.iter().filter(|finding| !finding.repaired) {
-            report.problem(namespace, finding.kind, &finding.detail);
+        state.report.accounts += 1;
+        state.report.add(namespace, &found);
+        Ok(())
+    }
+
+    /// The buckets go only now, so that a step whose result was not saved can be done again.
+    async fn conclude(&self, state: &mut State) -> Result<(), Error> {
+        let allowed = if state.orphans_found > PLAUSIBLE_ORPHANS { 0 } else { PLAUSIBLE_ORPHANS };
+        for (namespace, orphans) in std::mem::take(&mut state.orphans) {
+            let Some(account) = self.account_in(&namespace).await? else { continue };
+            let mut found = ScrubReport::default();
+            delete_orphans(&account, orphans.names, allowed, &mut found).await?;
+            state.report.add(&namespace, &found);
         }
+        for bucket in 0..BUCKETS {
+            match self.context.objects.write(&self.bucket(bucket), WriteOp::default().then(WriteStep::Remove)).await {
+                Ok(_) | Err(objects::Error::NotFound) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        state.report.steps_done += 1;
         Ok(())
     }
 }

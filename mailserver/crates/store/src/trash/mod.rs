@@ -34,6 +34,9 @@ pub struct Removed {
     time: i64,
     #[prost(int32, tag = "6")]
     role: i32,
+    /// The end of the period that applied then. A process with a shorter one does not cut it short.
+    #[prost(sint64, tag = "7")]
+    held_until: i64,
 }
 
 impl Removed {
@@ -59,8 +62,16 @@ impl Removed {
 pub(crate) fn hold(txn: &mut Transaction, mailbox: &Mailbox, path: &[String], entry: Option<&Entry>) -> u64 {
     txn.head.last_trash += 1;
     let (number, time) = (txn.head.last_trash, txn.now());
-    let removed =
-        Removed { number, mailbox: mailbox.id, entry: entry.cloned(), path: path.to_vec(), time, role: mailbox.role };
+    let held_until = time + txn.settings().undelete_period.as_secs().cast_signed();
+    let removed = Removed {
+        number,
+        mailbox: mailbox.id,
+        entry: entry.cloned(),
+        path: path.to_vec(),
+        time,
+        role: mailbox.role,
+        held_until,
+    };
     txn.head.held = txn.head.held.plus([removed.size()]);
     txn.put(layout::trash(number), &removed);
     number

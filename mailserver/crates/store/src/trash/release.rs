@@ -21,20 +21,25 @@ impl Account {
     /// Ends the hold on all that was removed up to a time, or on everything, and frees its space.
     /// Returns what was released. There is no way back.
     pub async fn release_removed(&self, until: Option<jiff::Timestamp>) -> Result<Usage, Error> {
-        self.release(until.map_or(i64::MAX, |time| time.as_second())).await
+        self.release(until.map_or(i64::MAX, |time| time.as_second()), i64::MAX).await
     }
 
     /// Releases what has had its period or is over the cap, and asks to be called for the rest.
     pub(crate) async fn release_expired(&self) -> Result<Usage, Error> {
         let context = &self.journal.context;
-        let released = self.release(context.now() - context.settings.undelete_period.as_secs().cast_signed()).await?;
+        let released = self
+            .release(context.now() - context.settings.undelete_period.as_secs().cast_signed(), context.now())
+            .await?;
         self.schedule_release().await?;
         Ok(released)
     }
 
     pub(crate) async fn schedule_release(&self) -> Result<(), Error> {
         match self.removed(0, 1).await?.first() {
-            Some(oldest) => self.schedule_for(oldest.time).await,
+            Some(oldest) => {
+                let period = self.journal.context.settings.undelete_period.as_secs().cast_signed();
+                self.schedule_for(oldest.time.max(oldest.held_until - period)).await
+            }
             None => Ok(()),
         }
     }
@@ -82,18 +87,21 @@ impl Account {
         let context = &self.journal.context;
         let period = context.settings.undelete_period.as_secs().cast_signed();
         let gap = (period / 10).clamp(1, MAX_GAP_SECONDS);
-        let time = ((removed_at + period).max(context.now()) / gap + 1) * gap;
-        context.wide.trash_due.push(&Due { time, id: self.name().to_string(), value: () }).await
+        self.visit_at(((removed_at + period).max(context.now()) / gap + 1) * gap).await
     }
 
-    async fn release(&self, until: i64) -> Result<Usage, Error> {
+    pub(crate) async fn visit_at(&self, time: i64) -> Result<(), Error> {
+        self.journal.context.wide.trash_due.push(&Due { time, id: self.name().to_string(), value: () }).await
+    }
+
+    async fn release(&self, until: i64, ending_by: i64) -> Result<Usage, Error> {
         let mut total = Usage::default();
         // Mail that is removed meanwhile was not asked for, and must not keep this going.
         let last = self.journal.refresh(&[]).await?.snapshot.head.last_trash;
         // Under a lock, this is part of its holder's work and ends with the lock.
         let access = if self.access == Access::User { Access::Housekeeping } else { self.access.clone() };
         loop {
-            let step = self.journal.commit(access.clone(), ReleaseStep { until, last }).await?;
+            let step = self.journal.commit(access.clone(), ReleaseStep { until, ending_by, last }).await?;
             total = total.plus(step.sizes);
             blob::release(&self.journal, &step.blobs).await?;
             if !step.more {
@@ -105,6 +113,7 @@ impl Account {
 
 struct ReleaseStep {
     until: i64,
+    ending_by: i64,
     last: u64,
 }
 
@@ -123,7 +132,8 @@ impl Change for ReleaseStep {
         let (records, numbers) = read(&mut txn.reader, &txn.head, 0, count).await?;
         let (mut leaving, mut floor, mut more) = (Vec::new(), numbers.end - 1, numbers.end <= self.last);
         for removed in records {
-            let is_due = removed.time <= self.until && removed.number <= self.last;
+            let is_due =
+                removed.time <= self.until && removed.held_until <= self.ending_by && removed.number <= self.last;
             if !is_due && cap.check(txn.head.held).is_ok() {
                 (floor, more) = (removed.number - 1, false);
                 break;

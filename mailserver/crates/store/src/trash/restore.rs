@@ -56,9 +56,14 @@ impl Change for Restore {
         let mut restored = Restored::default();
         let mut by_target: BTreeMap<MailboxId, Vec<Removed>> = BTreeMap::new();
         let mut done = 0;
-        for removed in txn.reader.get_many::<Removed>(&keys).await? {
+        let held = txn.reader.get_many::<Removed>(&keys).await?;
+        let entries: Vec<&Entry> = held.iter().flatten().filter_map(|removed| removed.entry.as_ref()).collect();
+        let mut records = MessageRecords::read(txn, &entries).await?;
+        for removed in held {
             done += 1;
-            let Some(removed) = removed else { continue };
+            // A message whose record is lost must not keep the others from coming back.
+            let is_whole = |removed: &Removed| removed.entry.as_ref().is_none_or(|entry| records.of(entry).is_ok());
+            let Some(removed) = removed.filter(is_whole) else { continue };
             let existing =
                 tree.get(removed.mailbox).or_else(|| tree.find(&removed.path())).filter(|found| found.selectable);
             let target = match existing {
@@ -74,8 +79,6 @@ impl Change for Restore {
             }
         }
 
-        let entries: Vec<&Entry> = by_target.values().flatten().filter_map(|removed| removed.entry.as_ref()).collect();
-        let mut records = MessageRecords::read(txn, &entries).await?;
         let undelete = FlagUpdate::Remove(Flags::default().with(SystemFlag::Deleted));
         for (&mailbox, all) in &by_target {
             let mut edit = MailboxEdit::open(txn, mailbox, Error::NoSuchTarget).await?;
@@ -89,7 +92,9 @@ impl Change for Restore {
             }
             edit.finish(txn);
         }
-        records.write(txn);
+        if !by_target.is_empty() {
+            records.write(txn);
+        }
         Ok((restored, done))
     }
 }

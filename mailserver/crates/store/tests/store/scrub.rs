@@ -10,7 +10,8 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
-const PLAIN: ScrubOptions = ScrubOptions { skip_idle: false, verify: false, listing: false, allow_orphans: 0 };
+const PLAIN: ScrubOptions =
+    ScrubOptions { skip_idle: false, verify: false, listing: false, allow_orphans: 0, one_of_many: false };
 const LISTING: ScrubOptions = ScrubOptions { listing: true, ..PLAIN };
 const NIGHTLY: ScrubOptions = ScrubOptions { skip_idle: true, ..PLAIN };
 
@@ -169,4 +170,35 @@ async fn a_backfill_finds_accounts_that_the_directory_has_lost() {
     assert_eq!(process.store.accounts(None, 10).await.unwrap(), []);
     assert_eq!(process.store.backfill_accounts().await, Ok(1));
     assert_eq!(process.store.accounts(None, 10).await.unwrap()[0].as_str(), ALICE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_few_orphans_in_each_of_many_accounts_are_too_many() {
+    let (cluster, process) = with_mail(1).await;
+    plant_orphans(&cluster, 1).await;
+    assert_eq!(
+        kinds(&alice(&process).scrub(ScrubOptions { one_of_many: true, ..LISTING }).await.unwrap()),
+        [(FindingKind::TooManyOrphans, false)]
+    );
+    for name in (0..10).map(|n| format!("user{n}")) {
+        account(&process, &name).usage().await.unwrap();
+        let orphan = ObjectId::new(&cluster.pools.data, &Namespace::new(&name), format!("msg/{:032x}/0", 1));
+        cluster.simulated.write(&orphan, WriteOp::default().write_full("x")).await.unwrap();
+    }
+    let report = process.store.sweep(|_| ControlFlow::Continue(())).await.unwrap().unwrap();
+    assert_eq!((report.repaired, report.unrepaired), (0, 11));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_recount_does_not_hide_lost_entries_and_a_purge_does_not_spare_them() {
+    for is_purge in [false, true] {
+        let (cluster, _) = with_mail(3).await;
+        tamper(&cluster, &cluster.pools.index, "mbox/1", WriteStep::Remove).await;
+        let account = alice(&cluster.start(Settings::default()).await.unwrap());
+        if is_purge { account.purge("token").await } else { account.recount().await.map(drop) }.unwrap();
+        let left = if is_purge { 0 } else { 3 };
+        assert_eq!(entries(&account, INBOX).await.len(), left);
+        assert_eq!(objects_of_alice(&cluster, &cluster.pools.data).await.len(), left);
+        close(&cluster).await;
+    }
 }

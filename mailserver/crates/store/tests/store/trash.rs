@@ -156,3 +156,26 @@ async fn a_dump_shows_an_object_with_the_journal_laid_over_it() {
     assert_eq!((keys.len(), keys[0].1.matches("uid:").count(), next), (1, 2, None));
     assert_eq!(alice(&process).dump("meta/0", "", 100).await.unwrap().0.len(), 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_purge_that_nobody_goes_on_with_is_finished_all_the_same() {
+    let (_, first, second) = two(small()).await;
+    fill(&first, INBOX, 2).await;
+    first.client.set_hook(|call| (call.pool.as_str() == "data").then_some(Fault::Fail(objects::Error::TimedOut)));
+    alice(&first).purge("token").await.unwrap_err();
+    sleep(Duration::from_mins(5)).await;
+    second.store.do_due_work().await.unwrap();
+    assert_eq!(alice(&second).usage().await, Ok(Usage::default()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_process_with_a_shorter_period_does_not_cut_the_hold_short() {
+    let (cluster, process, _) = two(small()).await;
+    fill(&process, INBOX, 1).await;
+    alice(&process).open(INBOX).remove(None).await.unwrap();
+    let hasty = cluster.start(Settings { undelete_period: Duration::ZERO, ..small() }).await.unwrap();
+    for (days, released) in [(13, 0), (1, 1)] {
+        sleep(days * DAY).await;
+        assert_eq!(alice(&hasty).scrub(ScrubOptions::default()).await.unwrap().released.messages, released);
+    }
+}

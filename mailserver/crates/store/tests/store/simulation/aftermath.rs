@@ -13,7 +13,8 @@ use super::model::{Tag, content, tag_of};
 use super::user::User;
 use super::world::{ACCOUNTS, CHUNK_SIZE, MAX_SKEW, World};
 
-const THOROUGH: ScrubOptions = ScrubOptions { skip_idle: false, verify: true, listing: true, allow_orphans: 0 };
+const THOROUGH: ScrubOptions =
+    ScrubOptions { skip_idle: false, verify: true, listing: true, allow_orphans: 0, one_of_many: false };
 
 /// With no faults left, any error is a broken promise.
 async fn surely<T>(

@@ -1,6 +1,6 @@
 //! Taking one guard out of the store's operations on their way to the cluster.
 
-use objects::{Comparison, ObjectId, ReadOp, ReadReply, WriteOp, WriteStep};
+use objects::{ObjectId, ReadOp, ReadReply, WriteOp, WriteStep};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Guard {
@@ -12,8 +12,6 @@ pub enum Guard {
     Condemn,
     /// A checkpoint writes only objects that are behind it.
     StampBelow,
-    /// A merge into packed keys holds only at the stamp that it read.
-    StampRead,
     /// A checkpoint drops records only from the `applied` that it read.
     Applied,
     /// A chunk cannot replace a tombstone.
@@ -27,12 +25,11 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 9] = [
         Self::CommitSeq,
         Self::CommitIntent,
         Self::Condemn,
         Self::StampBelow,
-        Self::StampRead,
         Self::Applied,
         Self::ExclusiveChunk,
         Self::Tombstone,
@@ -45,12 +42,11 @@ impl Guard {
         let is_chunk = object.name.starts_with("msg/");
         for step in &mut op.steps {
             let is_it = match &*step {
-                WriteStep::CompareKey { key, stored_is, .. } => match self {
+                WriteStep::CompareKey { key, .. } => match self {
                     Self::CommitSeq => key == "seq",
                     Self::CommitIntent => key.starts_with("bi:") && is_commit,
                     Self::Condemn => key.starts_with("bi:") && !is_commit,
-                    Self::StampBelow => key == "stamp" && *stored_is == Comparison::Less,
-                    Self::StampRead => key == "stamp" && *stored_is == Comparison::Equal,
+                    Self::StampBelow => key == "stamp",
                     Self::Applied => key == "applied",
                     _ => false,
                 },

@@ -69,7 +69,7 @@ async fn chore(world: &World, choice: u64, store: &Store, account: Account) -> R
                 skip_idle: true,
                 verify: world.fate.one_in(6),
                 listing: world.fate.one_in(3),
-                allow_orphans: 0,
+                ..Default::default()
             };
             only_intents(account.scrub(options).await?)
         }
