@@ -39,6 +39,9 @@ def in_lab(full: bool, only: str) -> int:
         cleanup.callback(run, "rm", "-rf", "--one-file-system", work)
         kube, ceph = work / "kube", work / "ceph"
         conformance = shutil.copy(built["conformance"], work)
+        (binaries := work / "bin").mkdir()
+        for name in ("shardpost", "shardpostctl"):
+            shutil.copy(built[name], binaries)
         print("making the images")
         archives = images.from_dockerfile(work) if full else images.from_binaries(work, built)
 
@@ -53,7 +56,7 @@ def in_lab(full: bool, only: str) -> int:
         address = run(*inside, "printenv", "NODE_IP").strip()
         run(*inside, CEPH_LAB, "up", ceph, "--osds", "3", "--store", "bluestore" if full else "memstore", "--addr", address)
 
-        lab = Lab(str(ceph), str(kube), str(conformance), full)
+        lab = Lab(str(ceph), str(kube), str(conformance), str(binaries), full)
         site = Site("lab", str(ceph / "ceph.conf"), images.SERVER, images.OPERATOR, lab)
         scenarios = [*inside, "env", f"TMPDIR={work}", sys.executable, "-Bum", "suite", "--only", only]
         done = subprocess.run([*scenarios, "--inside", site.to_json()], stdin=subprocess.DEVNULL)

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from .scenarios import cost, faults, lifecycle, resource, serving, storage
+from .scenarios import cost, crashes, faults, lifecycle, maintenance, resource, serving, storage
 from .site import Site
 from .world import World
 
@@ -34,9 +34,16 @@ LAB_FIRST: list[Scenario] = [storage.the_conformance_suite_passes_on_ceph]
 LAB: list[Scenario] = [
     serving.the_services_carry_mail_and_ask_for_tls,
     storage.a_trials_claim_and_mail_outlive_the_resource,
+    maintenance.connections_are_listed_and_closed_through_another_server,
+    maintenance.a_batch_waits_for_an_osd_that_is_down_but_not_for_other_warnings,
+    crashes.killed_servers_and_runners_lose_nothing,
     faults.a_ceph_outage_restarts_no_pod,
 ]
-FULL: list[Scenario] = [faults.killing_osds_and_pods_loses_no_mail]
+FULL: list[Scenario] = [
+    crashes.minutes_of_killing_servers_and_runners_lose_nothing,
+    maintenance.a_batch_scrub_of_ten_times_the_accounts_costs_ten_times_in_the_same_memory,
+    faults.killing_osds_and_pods_loses_no_mail,
+]
 LAB_LAST: list[Scenario] = [lifecycle.uninstalling_keeps_the_mail, lifecycle.another_cluster_is_used_by_name_and_left_clean]
 
 

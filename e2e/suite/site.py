@@ -16,6 +16,7 @@ class Lab:
     ceph_dir: str
     kube_dir: str
     conformance_binary: str
+    binaries: str
     full: bool
 
 
