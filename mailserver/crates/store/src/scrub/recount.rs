@@ -32,9 +32,15 @@ impl Check {
                 Ok(found.is_some_and(|(header, entries)| counted(&header, &entries) != header))
             };
             if self.read(look).await?
-                && let Some(detail) = self.account.commit(RecountMailbox { check: self.clone(), mailbox }).await?
+                && let Some((has_shrunk, detail)) =
+                    self.account.commit(RecountMailbox { check: self.clone(), mailbox }).await?
             {
-                report.repaired(&self.account, FindingKind::WrongCount, detail);
+                // The mailbox can be opened again, but the count was the last trace of some mail.
+                if has_shrunk {
+                    report.unrepaired(&self.account, FindingKind::LostRecord, detail);
+                } else {
+                    report.repaired(&self.account, FindingKind::WrongCount, detail);
+                }
             }
         }
         if let Some(detail) = self.account.commit(RecountHead(self.clone())).await? {
@@ -84,11 +90,11 @@ struct RecountMailbox {
 }
 
 impl Change for RecountMailbox {
-    /// What was wrong.
-    type Outcome = Option<String>;
+    /// Whether there are fewer messages than were counted, and what was wrong.
+    type Outcome = Option<(bool, String)>;
     const EVENT: Event = Event::Repair;
 
-    async fn decide(&self, txn: &mut Transaction) -> Attempt<Option<String>> {
+    async fn decide(&self, txn: &mut Transaction) -> Attempt<Self::Outcome> {
         let is_live = self.check.tree(&txn.reader).await?.get(self.mailbox).is_some();
         let found = self.check.mailbox(&mut txn.reader, self.mailbox).await?.filter(|_| is_live);
         let Some((header, entries)) = found else { return Ok(None) };
@@ -100,7 +106,10 @@ impl Change for RecountMailbox {
         let counts = |of: &Mailbox| {
             format!("{} messages, {} unseen, {} deleted, {} bytes", of.messages, of.unseen, of.deleted, of.bytes)
         };
-        Ok(Some(format!("mailbox {} has {}, not {}", header.id, counts(&right), counts(&header))))
+        Ok(Some((
+            right.messages < header.messages,
+            format!("mailbox {} has {}, not {}", header.id, counts(&right), counts(&header)),
+        )))
     }
 }
 

@@ -202,3 +202,14 @@ async fn a_recount_does_not_hide_lost_entries_and_a_purge_does_not_spare_them() 
         close(&cluster).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn mail_whose_entries_and_records_are_both_lost_is_reported_and_keeps_its_blobs() {
+    let (cluster, _) = with_mail(3).await;
+    for object in ["mbox/1", "meta/0"] {
+        tamper(&cluster, &cluster.pools.index, object, WriteStep::Remove).await;
+    }
+    let report = alice(&cluster.start(Settings::default()).await.unwrap()).scrub(LISTING).await.unwrap();
+    assert!(kinds(&report).ends_with(&[(FindingKind::LostRecord, false), (FindingKind::TooManyOrphans, false)]));
+    assert_eq!(objects_of_alice(&cluster, &cluster.pools.data).await.len(), 3);
+}
