@@ -32,7 +32,7 @@ impl OpenMailbox {
             let path = if chosen.is_empty() { None } else { reader.project(&TreeSource, tree).await?.path(self.id) };
             Ok((chosen, path.map(|path| path.leaves().to_vec()).unwrap_or_default()))
         };
-        let (chosen, path) = self.refresh().await?.consistently(look).await?;
+        let (chosen, path) = self.read(look).await?;
         let mut removed = Vec::new();
         for uids in chosen.chunks(self.account.bounds().entries_per_commit) {
             let change = Expunge { mailbox: self.clone(), path: path.clone(), uids: uids.to_vec(), choice };

@@ -4,11 +4,11 @@ use bytes::Bytes;
 use message::Description;
 use objects::{KeyRange, MAX_RANGE_KEYS};
 
-use crate::account::{DeletedMailbox, MessageRecord, tree_of};
+use crate::account::{DeletedMailbox, MessageRecord};
 use crate::blob::{BlobRef, Intent};
-use crate::journal::{AccountLock, Head, Reader, Record};
+use crate::journal::{AccountLock, Head, Held, Reader, Record};
 use crate::layout::{self, LOG, REGISTRY};
-use crate::mailbox::{ExpungeBatch, Pack, set_in_pack};
+use crate::mailbox::{ExpungeBatch, Pack, TreeSource, set_in_pack};
 use crate::system::DirectoryEntry;
 use crate::threads::ThreadKey;
 use crate::{
@@ -36,7 +36,8 @@ impl Account {
     pub async fn overview(&self) -> Result<Overview, Error> {
         let reader = self.journal.refresh(&[]).await?;
         let (snapshot, context) = (reader.snapshot.clone(), &self.journal.context);
-        let mailboxes = tree_of(reader).await?;
+        let held = &Held::default();
+        let mailboxes = reader.consistently(|reader| async move { reader.project(&TreeSource, held).await }).await?;
         let mut objects = vec![REGISTRY.to_owned(), LOG.to_owned()];
         objects.extend(mailboxes.iter().flat_map(|(_, mailbox)| mailbox.objects()));
         objects.extend(snapshot.head.numbered_objects());

@@ -30,6 +30,7 @@ pub(crate) use reserve::Reservations;
 pub use transfer::Copied;
 pub use update::Updated;
 
+use crate::error::Attempt;
 use crate::journal::{Access, Change, Held, Journal, Reader};
 use crate::layout::Key;
 use crate::mailbox::TreeSource;
@@ -54,11 +55,12 @@ impl Account {
 
     /// All names, headers and subscriptions as they are now. One operation when cached.
     pub async fn mailboxes(&self) -> Result<MailboxTree, Error> {
-        tree_of(self.refresh(&[]).await?).await
+        let held = &Held::default();
+        self.read(&[], |reader| async move { reader.project(&TreeSource, held).await }).await
     }
 
     pub async fn usage(&self) -> Result<Usage, Error> {
-        Ok(self.refresh(&[]).await?.snapshot.head.used)
+        self.read(&[], |reader| async move { Ok(reader.snapshot.head.used) }).await
     }
 
     /// Costs nothing until it is used. Keep it while the mailbox is selected, as it keeps the
@@ -71,11 +73,18 @@ impl Account {
         self.journal.watch()
     }
 
-    /// Fails with `Locked` if this handle is kept out.
-    async fn refresh(&self, also: &[Key]) -> Result<Reader, Error> {
-        let reader = self.journal.refresh(also).await?;
-        reader.snapshot.head.admit(&self.access, self.journal.context.now())?;
-        Ok(reader)
+    /// Runs `work` on the account as it is now, unless this handle is kept out. That is asked of
+    /// each snapshot that it tries, as a later one may show a lock's work half done.
+    async fn read<T, F: Future<Output = Attempt<T>>>(
+        &self,
+        also: &[Key],
+        work: impl Fn(Reader) -> F,
+    ) -> Result<T, Error> {
+        let admitted = |reader: Reader| {
+            let attempt = reader.snapshot.head.admit(&self.access, self.journal.context.now()).map(|()| work(reader));
+            async { attempt?.await }
+        };
+        self.journal.refresh(also).await?.consistently(admitted).await
     }
 
     pub(crate) async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome, Error> {
@@ -85,9 +94,4 @@ impl Account {
     pub(crate) fn bounds(&self) -> Bounds {
         self.journal.bounds()
     }
-}
-
-async fn tree_of(reader: Reader) -> Result<MailboxTree, Error> {
-    let held = &Held::default();
-    reader.consistently(|reader| async move { reader.project(&TreeSource, held).await }).await
 }

@@ -30,7 +30,7 @@ impl OpenMailbox {
 
     /// The mailbox as it is now. After the first call this is normally one operation.
     pub async fn view(&self) -> Result<MailboxView, Error> {
-        self.refresh().await?.consistently(|mut reader| async move { self.view_of(&mut reader).await }).await
+        self.read(|mut reader| async move { self.view_of(&mut reader).await }).await
     }
 
     /// The UIDs removed after a MODSEQ, ascending, or `None` if the mailbox does not remember that
@@ -47,11 +47,11 @@ impl OpenMailbox {
             let later = batches.into_iter().filter(|batch| batch.modseq > since);
             Ok(Some(ascending(&later.flat_map(|batch| batch.uids).map(Uid).collect::<Vec<_>>())))
         };
-        self.refresh().await?.consistently(read).await
+        self.read(read).await
     }
 
-    pub(super) async fn refresh(&self) -> Result<Reader, Error> {
-        self.account.refresh(&[layout::header(self.id)]).await
+    pub(super) async fn read<T, F: Future<Output = Attempt<T>>>(&self, work: impl Fn(Reader) -> F) -> Result<T, Error> {
+        self.account.read(&[layout::header(self.id)], work).await
     }
 
     pub(crate) async fn view_of(&self, reader: &mut Reader) -> Attempt<MailboxView> {

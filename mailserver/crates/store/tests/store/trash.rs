@@ -179,3 +179,20 @@ async fn a_process_with_a_shorter_period_does_not_cut_the_hold_short() {
         assert_eq!(alice(&hasty).scrub(ScrubOptions::default()).await.unwrap().released.messages, released);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_a_purge_overtakes_does_not_show_it_half_done() {
+    let (_, purger, reader) = two(small()).await;
+    fill(&purger, INBOX, 2).await;
+    reader.client.set_hook(|call| {
+        call.object.is_some_and(|object| object.name == "mbox/1").then_some(Fault::Delay(Duration::from_secs(10)))
+    });
+    purger.client.set_hook(|call| (call.pool.as_str() == "data").then_some(Fault::Fail(objects::Error::TimedOut)));
+    let half_a_purge = async {
+        sleep(Duration::from_secs(1)).await;
+        alice(&purger).purge("token").await.unwrap_err();
+        testing::checkpoint(&alice(&purger)).await.unwrap();
+    };
+    let inbox = alice(&reader).open(INBOX);
+    assert_eq!(futures::join!(inbox.view(), half_a_purge).0.unwrap_err(), Error::Locked);
+}
