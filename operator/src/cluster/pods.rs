@@ -80,7 +80,13 @@ fn last_words(exit: &ContainerStateTerminated) -> String {
 }
 
 pub fn http_client() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(STATUS_TIMEOUT).build()
+    // Else it would look for the system's CAs, and the image has none.
+    reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(STATUS_TIMEOUT)
+        .build()
 }
 
 pub async fn ask_for_store(http: &reqwest::Client, address: SocketAddr) -> Result<StoreId, String> {
