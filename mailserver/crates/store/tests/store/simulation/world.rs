@@ -156,17 +156,18 @@ impl World {
         }
     }
 
-    /// Tries until it works, as it must.
+    /// Tries until it works. Long work can be unlucky for as long as faults go on, but must succeed
+    /// at once when they end.
     pub async fn insist<T>(&self, name: &str, work: impl AsyncFn(&Store, Account) -> Result<T, Error>) -> Checked<T> {
-        let mut last = Error::OutcomeUnknown;
         for tries in 0..MAX_TRIES {
-            match self.attempt(name, &work).await? {
-                Ok(value) => return Ok(value),
-                Err(error) => last = error,
+            if let Ok(value) = self.attempt(name, &work).await? {
+                return Ok(value);
             }
             sleep(Duration::from_millis(10 * tries * tries)).await;
         }
-        Err(format!("service did not come back: {last}"))
+        println!("faults end early, for {}", std::any::type_name_of_val(&work));
+        self.heal();
+        self.attempt(name, &work).await?.map_err(|error| format!("service did not come back: {error}"))
     }
 
     pub fn stop(&self) {
