@@ -11,19 +11,23 @@
 mod account;
 mod client;
 mod cluster;
+mod import;
 mod job;
 mod push;
 mod queue;
 mod search;
+mod transfer;
 mod window;
 
 pub use account::*;
 pub use client::{Client, ClientError};
 pub use cluster::*;
+pub use import::*;
 pub use job::*;
 pub use push::*;
 pub use queue::*;
 pub use search::*;
+pub use transfer::*;
 pub use window::{DailyHours, InvalidWindow, Opening};
 
 use serde::{Deserialize, Serialize};

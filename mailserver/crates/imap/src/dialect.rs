@@ -1,9 +1,8 @@
 //! What a client has enabled, and how mailbox names are spelled for it.
 
-use store::{MailboxPath, Separator};
+use store::{MailboxPath, Separator, utf7};
 
 use crate::completion::Failure;
-use crate::syntax::utf7;
 
 #[derive(Clone, Copy, Default)]
 pub struct Dialect {

@@ -1,6 +1,8 @@
 //! What the fuzz target and the property tests ask of the parser.
 
-use crate::syntax::{self, Request, Step, UploadParser, Url, utf7};
+use store::utf7;
+
+use crate::syntax::{self, Request, Step, UploadParser, Url};
 
 /// Whether `bytes` are a valid command, with a line end in place of each message.
 ///

@@ -17,7 +17,8 @@ const MAX_COUNT: usize = 2000;
 const MAX_TOMBSTONES: usize = 256;
 
 /// The numbers are a storage format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Collection {
     Identities = 1,
     Submissions = 2,

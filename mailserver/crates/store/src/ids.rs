@@ -60,7 +60,7 @@ impl fmt::Display for AccountName {
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($wire:ident $type:ty)) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message, serde::Serialize, serde::Deserialize)]
         pub struct $name(#[prost($wire, tag = "1")] pub $type);
 
         impl fmt::Display for $name {

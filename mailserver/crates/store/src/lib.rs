@@ -44,6 +44,7 @@ mod layout;
 mod learning;
 mod mailbox;
 mod metrics;
+pub mod portable;
 mod push;
 mod queue;
 mod quota_warning;
@@ -60,6 +61,7 @@ mod threads;
 mod tombstones;
 mod trash;
 mod uploads;
+pub mod utf7;
 
 pub use account::{
     Account, Appended, Copied, Filed, Filing, MailboxRefusal, MailboxUpdate, Maildrop, NewMessage, OpenMailbox,

@@ -20,7 +20,7 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
             let owner = Identifier { grantee: Grantee::User(found.account.name().clone()), is_negative: false };
             out.text("* ACL ").astring(name);
             for (identifier, rights) in [(owner, Rights::ALL)].into_iter().chain(found.mailbox.acl()) {
-                out.text(' ').astring(rights::spell_identifier(&identifier).as_bytes()).text(' ').rights(rights);
+                out.text(' ').astring(identifier.spell().as_bytes()).text(' ').rights(rights);
             }
             out.line("");
         }
@@ -32,7 +32,7 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
             } else {
                 let grantable = if is_closed(reach, &identifier) { Rights::NONE } else { Rights::ALL };
                 out.rights(Rights::NONE);
-                rights::spell(grantable).chars().for_each(|letter| _ = out.text(' ').text(letter));
+                grantable.letters().chars().for_each(|letter| _ = out.text(' ').text(letter));
             }
             out.line("");
         }

@@ -36,6 +36,6 @@ impl Output {
     }
 
     pub fn rights(&mut self, rights: Rights) -> &mut Self {
-        self.astring(crate::rights::spell(rights).as_bytes())
+        self.astring(rights.letters().as_bytes())
     }
 }

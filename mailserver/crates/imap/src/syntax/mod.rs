@@ -16,7 +16,6 @@ mod search;
 mod sequence;
 mod upload;
 mod url;
-pub mod utf7;
 
 pub use command::{AclRequest, Numbering, QuotaRequest, Request, is_upload, parse, tag_of};
 pub use fetch::{FetchItem, FetchRequest, Partial, Section, SectionForm, SectionItem, SectionText};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Account, Entry, Error, Incoming, InvalidName, UidValidity, layout};
+use crate::{Account, Entry, Error, Incoming, InvalidName, Uid, UidValidity, layout};
 
 /// Only a message that is out of the ordinary has them.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
@@ -52,6 +52,11 @@ impl Uidl {
         let is_valid = (1..=70).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic());
         is_valid.then(|| Self(text.into())).ok_or(InvalidName("a UIDL is 1 to 70 characters from ! to ~"))
     }
+
+    /// Of a message that was not imported with another: Dovecot's default, `%08Xu%08Xv`.
+    pub fn usual(uid_validity: UidValidity, uid: Uid) -> Self {
+        Self(format!("{:08x}{:08x}", uid.0, uid_validity.0))
+    }
 }
 
 impl fmt::Display for Uidl {
@@ -88,7 +93,7 @@ impl Entry {
 
 impl Account {
     /// In the order asked for. Only imported ones cost an operation, one for neighbours, so ask for
-    /// some hundred at a time. The others are Dovecot's default, `%08Xu%08Xv`.
+    /// some hundred at a time.
     pub async fn uidls(&self, uid_validity: UidValidity, entries: &[&Entry]) -> Result<Vec<Uidl>, Error> {
         let numbers: Vec<_> = entries.iter().filter(|entry| entry.has_uidl()).map(|entry| entry.message()).collect();
         let imported: Vec<Option<ImportedUidl>> =
@@ -97,7 +102,7 @@ impl Account {
         // A message that has been released meanwhile has lost its own, and cannot be downloaded under any.
         let uidl = |entry: &&Entry| match entry.has_uidl().then(|| imported.next()).flatten().flatten() {
             Some(ImportedUidl { text }) => Uidl::new(&text).map_err(|why| Error::Damaged(why.to_string())),
-            None => Ok(Uidl(format!("{:08x}{:08x}", entry.uid, uid_validity.0))),
+            None => Ok(Uidl::usual(uid_validity, entry.uid())),
         };
         entries.iter().map(uidl).collect()
     }

@@ -3,7 +3,7 @@ use crate::journal::{Change, Event, Reader, Transaction};
 use crate::{Account, Error};
 
 /// Limits on an account; `None` is no limit.
-#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message, serde::Serialize, serde::Deserialize)]
 pub struct Quota {
     #[prost(uint64, optional, tag = "1")]
     pub bytes: Option<u64>,

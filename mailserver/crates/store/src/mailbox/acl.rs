@@ -103,10 +103,10 @@ impl Grantee {
         }
     }
 
-    fn from_key(key: &str) -> Option<Self> {
+    pub(crate) fn from_key(key: &str) -> Option<Self> {
         match key.split_once(':')? {
             ("u", name) => AccountName::new(name).ok().map(Self::User),
-            ("g", name) => Some(Self::Group(GroupName(name.into()))),
+            ("g", name) => GroupName::new(name).ok().map(Self::Group),
             ("a", "") => Some(Self::Anyone),
             _ => None,
         }

@@ -40,7 +40,7 @@ pub struct ScriptEntry {
 }
 
 /// An automatic reply that is set without a script (RFC 8621 §8).
-#[derive(Clone, PartialEq, Eq, Message)]
+#[derive(Clone, PartialEq, Eq, Message, serde::Serialize, serde::Deserialize)]
 pub struct Vacation {
     #[prost(bool, tag = "1")]
     pub is_enabled: bool,

@@ -1,4 +1,4 @@
-//! Modified UTF-7, in which IMAP4rev1 spells mailbox names (RFC 3501 §5.1.3).
+//! Modified UTF-7, in which IMAP4rev1 and Maildir spell mailbox names (RFC 3501 §5.1.3).
 
 use base64::Engine;
 use base64::alphabet::IMAP_MUTF7;
