@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::{Certificate, ClientBuilder, Identity, Method, RequestBuilder, StatusCode};
+use reqwest::{Certificate, ClientBuilder, Identity, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -152,6 +152,19 @@ impl Client {
         self.send(self.about(account, Method::GET, "account/search").query(search)).await
     }
 
+    /// The account's archive, piece by piece.
+    pub async fn export(&self, account: &str) -> Answer<Download> {
+        // The time-out is for each piece instead.
+        let request = self.about(account, Method::GET, "account/export").timeout(Duration::from_hours(24 * 365));
+        let response = tokio::time::timeout(TIMEOUT, self.succeeded(request)).await.map_err(|_| self.silent())??;
+        Ok(Download { client: self.clone(), response })
+    }
+
+    /// One call of a pass that runs at the caller's end.
+    pub async fn transfer<T: DeserializeOwned>(&self, account: &str, call: Vec<u8>) -> Answer<T> {
+        self.send(self.about(account, Method::POST, "account/transfer").body(call)).await
+    }
+
     pub async fn reshards(&self) -> Answer<Reshards> {
         self.send(self.to(Method::GET, "reshards")).await
     }
@@ -221,14 +234,22 @@ impl Client {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Answer<T> {
-        let failed = |error: reqwest::Error| {
-            let message = format!("{}: {}", self.place, with_causes(&error.without_url()));
-            ClientError::Unavailable(message)
-        };
-        let response = request.send().await.map_err(failed)?;
+        self.succeeded(request).await?.json().await.map_err(|error| self.failed(error))
+    }
+
+    fn failed(&self, error: reqwest::Error) -> ClientError {
+        ClientError::Unavailable(format!("{}: {}", self.place, with_causes(&error.without_url())))
+    }
+
+    fn silent(&self) -> ClientError {
+        ClientError::Unavailable(format!("{}: it has sent nothing for {} seconds", self.place, TIMEOUT.as_secs()))
+    }
+
+    async fn succeeded(&self, request: RequestBuilder) -> Answer<Response> {
+        let response = request.send().await.map_err(|error| self.failed(error))?;
         let status = response.status();
         if status.is_success() {
-            return response.json().await.map_err(failed);
+            return Ok(response);
         }
         let why = response.json::<Problem>().await.map_or_else(|_| status.to_string(), |problem| problem.error);
         Err(match status {
@@ -236,6 +257,19 @@ impl Client {
             StatusCode::SERVICE_UNAVAILABLE => ClientError::Unavailable(why),
             _ => ClientError::Refused(why),
         })
+    }
+}
+
+pub struct Download {
+    client: Client,
+    response: Response,
+}
+
+impl Download {
+    /// `None` at the end.
+    pub async fn next(&mut self) -> Answer<Option<bytes::Bytes>> {
+        let piece = tokio::time::timeout(TIMEOUT, self.response.chunk()).await.map_err(|_| self.client.silent())?;
+        piece.map_err(|error| self.client.failed(error))
     }
 }
 

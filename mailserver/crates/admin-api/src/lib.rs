@@ -20,7 +20,7 @@ mod transfer;
 mod window;
 
 pub use account::*;
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, Download};
 pub use cluster::*;
 pub use import::*;
 pub use job::*;

@@ -17,7 +17,6 @@ pub const MAX_SEARCH_DEPTH: usize = 100;
 pub const MAX_LIST_PATTERN: usize = 2048;
 pub const MAX_LIST_PATTERNS: usize = 64;
 pub const MAX_ENTRY_NAMES: usize = 256;
-pub const MAX_ENTRY_NAME: usize = 255;
 pub const MAX_EVENT_GROUPS: usize = 32;
 /// Further accounts that share with a NOTIFY client are looked at once a minute.
 pub const MAX_WATCHED_ACCOUNTS: usize = 32;

@@ -1,6 +1,7 @@
 //! The maildrop as it was at the login, and what the session has marked in it.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 
 use store::{Account, Body, Entry, Error, FlagUpdate, Flags, MailboxView, Maildrop, SystemFlag, Uid, Uidl};
 
@@ -16,6 +17,8 @@ pub struct Mailbox {
     account: Account,
     maildrop: Maildrop,
     view: MailboxView,
+    /// Empty unless an import has brought an order other than that of the UIDs.
+    order: Vec<Uid>,
     /// Of all messages. It is kept, so that a STAT is cheap however large the maildrop is.
     bytes: u64,
     deleted: BTreeSet<Uid>,
@@ -52,9 +55,27 @@ impl Mailbox {
         let Some(maildrop) = account.lock_maildrop().await? else { return Ok(None) };
         let view = maildrop.inbox().view().await?;
         let bytes = view.entries.iter().map(Entry::size_with_crlf).sum();
+        let mut order = Vec::new();
+        if view.entries.iter().any(|entry| entry.pop3_order().is_some()) {
+            let mut entries = Vec::from_iter(view.entries.iter());
+            entries.sort_by_key(|entry| entry.pop3_order().unwrap_or(NonZeroU32::MAX));
+            order.extend(entries.into_iter().map(Entry::uid));
+        }
         let (deleted, deleted_bytes, retrieved, withheld) = Default::default();
         let (bodies, uidls) = (Window::EMPTY, Window::EMPTY);
-        Ok(Some(Self { account, maildrop, view, bytes, deleted, deleted_bytes, retrieved, withheld, bodies, uidls }))
+        Ok(Some(Self {
+            account,
+            maildrop,
+            view,
+            order,
+            bytes,
+            deleted,
+            deleted_bytes,
+            retrieved,
+            withheld,
+            bodies,
+            uidls,
+        }))
     }
 
     pub async fn lock_lost(&self) {
@@ -68,7 +89,7 @@ impl Mailbox {
 
     /// `None` if it is marked as deleted.
     pub fn get(&self, position: usize) -> Option<&Entry> {
-        self.view.entries.nth(position).filter(|entry| !self.deleted.contains(&entry.uid()))
+        self.nth(position).filter(|entry| !self.deleted.contains(&entry.uid()))
     }
 
     pub fn find(&self, number: u64) -> Result<(usize, Entry), Failure> {
@@ -159,6 +180,10 @@ impl Mailbox {
     }
 
     fn entries(&self, start: usize, len: usize) -> Vec<&Entry> {
-        (start..start + len).map_while(|position| self.view.entries.nth(position)).collect()
+        (start..start + len).map_while(|position| self.nth(position)).collect()
+    }
+
+    fn nth(&self, position: usize) -> Option<&Entry> {
+        self.order.get(position).map_or_else(|| self.view.entries.nth(position), |uid| self.view.entries.get(*uid))
     }
 }

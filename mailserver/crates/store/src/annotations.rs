@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::error::Attempt;
 use crate::journal::{Change, Event, Reader, Transaction};
-use crate::{Account, AccountName, Error, Mailbox, MailboxId, Records, Store, layout};
+use crate::{Account, AccountName, Error, Mailbox, MailboxId, Records, Store, layout, portable};
 
 /// Entries and bytes on one mailbox. Its guests' private ones count apart, as the owner cannot remove them.
 const OWNERS_ROOM: (usize, usize) = (256, 256 << 10);
@@ -33,6 +33,18 @@ pub struct Annotations(#[prost(message, repeated, tag = "1")] Vec<Annotation>);
 
 impl Annotations {
     pub const MAX_VALUE_BYTES: usize = 64 << 10;
+    const MAX_NAME_BYTES: usize = 255;
+
+    /// RFC 5464, 3.2, in lower case.
+    pub fn is_name(name: &str) -> bool {
+        let mut levels = name.split('/');
+        matches!((levels.next(), levels.next()), (Some(""), Some("private" | "shared")))
+            && levels.all(|level| !level.is_empty())
+            && name.len() <= Self::MAX_NAME_BYTES
+            && name
+                .bytes()
+                .all(|byte| matches!(byte, b' '..=b'~') && !b"*%".contains(&byte) && !byte.is_ascii_uppercase())
+    }
 
     pub fn is_private(name: &str) -> bool {
         name.starts_with("/private/")
@@ -41,6 +53,12 @@ impl Annotations {
     pub fn visible_to<'a>(&'a self, user: &'a AccountName) -> impl Iterator<Item = (&'a str, &'a Bytes)> {
         let visible = self.0.iter().filter(|entry| entry.user.is_empty() || entry.user == user.as_str());
         visible.map(|entry| (entry.name.as_str(), &entry.value))
+    }
+
+    pub(crate) fn portable(self, owner: &AccountName) -> Vec<portable::Annotation> {
+        let guest = |user: &str| AccountName::new(user).ok().filter(|user| user != owner);
+        let all = self.0.into_iter();
+        all.map(|Annotation { name, user, value }| portable::Annotation { name, guest: guest(&user), value }).collect()
     }
 
     fn bytes(&self) -> u64 {

@@ -98,7 +98,7 @@ impl Documents {
     }
 }
 
-async fn read(reader: &Reader, head: &Head, collection: u32) -> Attempt<Documents> {
+pub(crate) async fn read(reader: &Reader, head: &Head, collection: u32) -> Attempt<Documents> {
     let versions = head.collections.get(&collection).copied().unwrap_or_default();
     let (mut all, mut next) = (BTreeMap::new(), (versions.last > 0).then(String::new));
     while let Some(after) = next {

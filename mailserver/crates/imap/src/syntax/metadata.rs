@@ -5,7 +5,7 @@ use winnow::ascii::Caseless;
 use winnow::combinator::{alt, opt, preceded, separated_pair};
 
 use super::primitive::{Input, Parsed, argument, astring, list, literal, nstring, number, one_or_list, refuse, space};
-use crate::limits::{MAX_ENTRY_NAME, MAX_ENTRY_NAMES};
+use crate::limits::MAX_ENTRY_NAMES;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct GetMetadata {
@@ -53,11 +53,7 @@ pub fn new_values(input: &mut Input<'_>) -> Parsed<Vec<(String, Option<Vec<u8>>)
 /// RFC 5464 §3.2.
 fn entry_name(input: &mut Input<'_>) -> Parsed<String> {
     let name = String::from_utf8_lossy(&astring(input)?).to_ascii_lowercase();
-    let mut levels = name.split('/');
-    let is_valid = matches!((levels.next(), levels.next()), (Some(""), Some("private" | "shared")))
-        && levels.all(|level| !level.is_empty())
-        && name.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"*%".contains(&byte));
-    if !is_valid || name.len() > MAX_ENTRY_NAME {
+    if !store::Annotations::is_name(&name) {
         return refuse(input, "An entry's name is a short path in ASCII below /private or /shared");
     }
     Ok(name)

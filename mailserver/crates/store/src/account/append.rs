@@ -88,6 +88,11 @@ pub(crate) trait Rider: Send + Sync + 'static {
     fn decide(&self, _txn: &mut Transaction) -> impl Future<Output = Attempt<()>> + Send {
         async { Ok(()) }
     }
+
+    /// Puts an entry of the message with this index into a mailbox.
+    fn place(&self, _index: usize, edit: &mut MailboxEdit, entry: Entry) -> Result<Uid, Error> {
+        edit.add(entry)
+    }
 }
 
 impl Rider for () {}
@@ -261,7 +266,7 @@ impl<R: Rider> Change for Append<R> {
         self.rider.admit(&txn.head)?;
         self.rider.decide(txn).await?;
         let (mut edits, mut filed) = (BTreeMap::new(), Vec::new());
-        for message in &self.messages {
+        for (index, message) in self.messages.iter().enumerate() {
             txn.head.last_message += 1;
             let number = MessageNumber(txn.head.last_message);
             let thread = threads::join(txn, number, &message.thread_names).await?;
@@ -271,7 +276,7 @@ impl<R: Rider> Change for Append<R> {
                     Slot::Occupied(open) => open.into_mut(),
                     Slot::Vacant(slot) => slot.insert(MailboxEdit::open(txn, *mailbox, Error::NoSuchTarget).await?),
                 };
-                let uid = edit.add(Entry {
+                let entry = Entry {
                     message: number.0,
                     thread: thread.0,
                     flags: flags.clone(),
@@ -280,7 +285,8 @@ impl<R: Rider> Change for Append<R> {
                     received_offset: message.received.map_or(0, |date| date.offset.seconds()),
                     pop3: message.pop3,
                     ..Entry::default()
-                })?;
+                };
+                let uid = self.rider.place(index, edit, entry)?;
                 uids.insert(*mailbox, (edit.header().uid_validity, uid));
             }
             let links = uids.iter().map(|(mailbox, (_, uid))| Link { mailbox: *mailbox, uid: *uid }).collect();

@@ -66,6 +66,7 @@ impl Account {
 
 pub(super) fn unlink(txn: &mut Transaction, tree: &MailboxTree, path: &MailboxPath, header: &Mailbox) {
     txn.head.mailboxes = txn.head.mailboxes.saturating_sub(1);
+    txn.head.retire(header);
     txn.remove(layout::name(parent_of(tree, path), path.leaf()));
     txn.remove(layout::header(header.id));
     txn.remove(layout::recent(header.id));
@@ -172,7 +173,7 @@ impl Change for EmptyStep {
     }
 }
 
-pub(super) fn forget_expunges(txn: &mut Transaction, mailbox: &Mailbox) {
+pub(crate) fn forget_expunges(txn: &mut Transaction, mailbox: &Mailbox) {
     let bounds = txn.settings().bounds;
     for batch in 0..mailbox.expunge_batches.min(layout::expunge_slots(bounds)) {
         txn.remove(layout::expunge_slot(mailbox.id, batch, bounds));

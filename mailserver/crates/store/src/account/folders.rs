@@ -64,7 +64,7 @@ pub(super) fn new_mailbox(head: &mut Head, settings: &Settings, modseq: ModSeq, 
 }
 
 /// Writes a new mailbox under a name that is free.
-pub(super) fn add(
+pub(crate) fn add(
     txn: &mut Transaction,
     parent: Option<MailboxId>,
     leaf: &str,

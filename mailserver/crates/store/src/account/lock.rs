@@ -29,12 +29,13 @@ impl Account {
         }
     }
 
-    pub(crate) fn holding(&self, owner: &str) -> Self {
+    /// The handle that works while, and only while, this owner has the lock.
+    pub fn holding(&self, owner: &str) -> Self {
         Self { access: Access::Holder(owner.into()), ..self.clone() }
     }
 
     /// Connections that do not hear this are refused at their next command.
-    pub(super) async fn disconnect_users(&self) {
+    pub(crate) async fn disconnect_users(&self) {
         let notice = Broadcast { topic: Broadcast::ACCOUNT_LOCKED.into(), text: self.name().to_string() };
         if let Err(error) = self.journal.context.broadcast(&notice).await {
             tracing::warn!(account = %self.name(), %error, "open connections were not told of the lock");

@@ -14,8 +14,8 @@ use crate::{Account, Entries, Error, Mailbox, MailboxId, MailboxView, ModSeq, Ui
 /// The calls that take UIDs take them in any order, and ignore repeats.
 #[derive(Clone)]
 pub struct OpenMailbox {
-    pub(super) account: Account,
-    pub(super) id: MailboxId,
+    pub(crate) account: Account,
+    pub(crate) id: MailboxId,
     entries: Held<Entries>,
 }
 
@@ -38,7 +38,11 @@ impl OpenMailbox {
     pub async fn expunged_since(&self, since: ModSeq) -> Result<Option<Vec<Uid>>, Error> {
         let read = |mut reader: Reader| async move {
             let slots = layout::expunge_slots(self.account.bounds());
-            let has_forgotten = self.header_of(&mut reader).await?.expunge_batches > slots;
+            let header = self.header_of(&mut reader).await?;
+            if since.0 < header.expunges_known_from {
+                return Ok(None);
+            }
+            let has_forgotten = header.expunge_batches > slots;
             let range = KeyRange { prefix: EXPUNGE_PREFIX.into(), after: String::new(), max: MAX_RANGE_KEYS };
             let (values, _) = reader.scan(&layout::shard(self.id, 0), range).await?;
             let batches: Vec<ExpungeBatch> = values.values().map(format::decode).collect::<Result<_, _>>()?;
@@ -51,7 +55,7 @@ impl OpenMailbox {
         self.read(read).await
     }
 
-    pub(super) async fn read<T, F: Future<Output = Attempt<T>>>(&self, work: impl Fn(Reader) -> F) -> Result<T, Error> {
+    pub(crate) async fn read<T, F: Future<Output = Attempt<T>>>(&self, work: impl Fn(Reader) -> F) -> Result<T, Error> {
         self.account.read(&[layout::header(self.id)], work).await
     }
 
@@ -72,7 +76,7 @@ impl OpenMailbox {
         Ok((MailboxEdit::of(txn, mailbox), entries))
     }
 
-    async fn header_of(&self, reader: &mut Reader) -> Attempt<Mailbox> {
+    pub(crate) async fn header_of(&self, reader: &mut Reader) -> Attempt<Mailbox> {
         let header = reader.get::<Mailbox>(layout::header(self.id)).await?;
         Ok(header.filter(|header| header.selectable).ok_or(Error::NoSuchMailbox)?)
     }

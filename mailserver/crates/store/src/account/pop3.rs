@@ -1,6 +1,7 @@
-//! What POP3 must know of every message without reading it: its size on the wire and its unique-id.
+//! What POP3 must know of every message without reading it: its size, its unique-id and its place.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::{Account, Entry, Error, Incoming, InvalidName, Uid, UidValidity, layout};
@@ -14,12 +15,15 @@ pub(crate) struct Pop3Facts {
     /// Its description has an imported unique-id.
     #[prost(bool, tag = "2")]
     has_uidl: bool,
+    /// Where its source listed it, or 0.
+    #[prost(uint32, tag = "3")]
+    order: u32,
 }
 
 impl Pop3Facts {
     pub fn of(message: &Incoming) -> Option<Self> {
         let has_uidl = message.description.pop3_uidl.is_some();
-        Some(Self { missing_bytes: message.line_ends.missing_bytes(), has_uidl })
+        Some(Self { missing_bytes: message.line_ends.missing_bytes(), has_uidl, order: 0 })
             .filter(|facts| *facts != Self::default())
     }
 }
@@ -86,7 +90,17 @@ impl Entry {
         self.size + self.pop3.map_or(0, |facts| facts.missing_bytes.into())
     }
 
-    fn has_uidl(&self) -> bool {
+    /// POP3 lists those that have one first, in this order.
+    pub fn pop3_order(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(self.pop3?.order)
+    }
+
+    pub(crate) fn with_pop3_order(self, order: Option<NonZeroU32>) -> Self {
+        let facts = Pop3Facts { order: order.map_or(0, NonZeroU32::get), ..self.pop3.unwrap_or_default() };
+        Self { pop3: Some(facts).filter(|facts| *facts != Pop3Facts::default()), ..self }
+    }
+
+    pub(crate) fn has_uidl(&self) -> bool {
         self.pop3.is_some_and(|facts| facts.has_uidl)
     }
 }

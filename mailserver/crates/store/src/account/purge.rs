@@ -127,12 +127,15 @@ impl Change for Finish {
         let inbox = tree.get(MailboxId::INBOX).filter(|inbox| inbox.messages == 0 && tree.iter().count() == 1);
         let Some(inbox) = inbox.filter(|_| txn.head.trash_floor == txn.head.last_trash) else { return Ok(false) };
         forget_expunges(txn, inbox);
+        txn.head.retire(inbox);
+        txn.head.imports.clear();
         let uid_validity = txn.head.next_uid_validity(txn.now())?;
         let renewed = Mailbox {
             uid_validity,
             highest_modseq: txn.modseq(),
             expunge_batches: 0,
             sort_order: 0,
+            origin: None,
             ..inbox.without_additions()
         };
         txn.put(layout::header(inbox.id), &renewed);

@@ -6,6 +6,7 @@ use crate::email::Turns;
 use crate::fts::SearchState;
 use crate::ids::Seq;
 use crate::journal::log::LogBounds;
+use crate::portable::{ImportMark, Retired};
 use crate::sieve::SieveState;
 use crate::threads::ThreadObjects;
 use crate::uploads::Uploads;
@@ -61,6 +62,12 @@ pub(crate) struct Head {
     pub sieve: Option<SieveState>,
     #[prost(message, optional, tag = "19")]
     pub quota_warning: Option<QuotaWarning>,
+    /// `None` until a mailbox that was used has gone.
+    #[prost(message, optional, tag = "20")]
+    pub retired: Option<Retired>,
+    /// The latest first.
+    #[prost(message, repeated, tag = "21")]
+    pub imports: Vec<ImportMark>,
     #[prost(message, required, tag = "30")]
     pub turns: Turns,
     /// `None` until there has been one.

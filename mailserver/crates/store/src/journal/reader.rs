@@ -105,7 +105,7 @@ impl Reader {
         };
         let mut values: BTreeMap<String, Bytes> = page.entries.into_iter().collect();
         values.remove(STAMP);
-        let puts = self.snapshot.tail().iter().chain(&self.pending).flat_map(|record| record.puts_in(object));
+        let puts = self.unapplied_records().flat_map(|record| record.puts_in(object));
         for put in puts.filter(|put| covers(&put.key.name)) {
             match &put.value {
                 Some(value) => values.insert(put.key.name.clone(), value.clone()),
@@ -118,6 +118,11 @@ impl Reader {
     /// Oldest first. A value that [`Self::get`] gives lacks no commit but these.
     pub fn recent_records(&self) -> impl Iterator<Item = &Arc<Record>> {
         self.snapshot.window.iter().chain(&self.pending)
+    }
+
+    /// Oldest first. The objects may lack these, and no others.
+    pub fn unapplied_records(&self) -> impl Iterator<Item = &Arc<Record>> {
+        self.snapshot.tail().iter().chain(&self.pending)
     }
 
     /// The outer `None` means that the key has to be read.

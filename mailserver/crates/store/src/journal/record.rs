@@ -32,6 +32,7 @@ pub(crate) enum Event {
     SpecialUse = 19,
     Scripts = 20,
     Conversion = 21,
+    Import = 22,
     Emails = 30,
     Mailbox = 31,
     Uploads = 32,

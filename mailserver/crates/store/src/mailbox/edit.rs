@@ -1,5 +1,7 @@
 //! The one place where entries change, so that the header, the quota and the expunge log follow.
 
+use jiff::Timestamp;
+
 use crate::error::Attempt;
 use crate::journal::Transaction;
 use crate::mailbox::EntryChanges;
@@ -43,19 +45,29 @@ impl MailboxEdit {
         let uid = self.header.uid_next;
         let next = uid.0.checked_add(1).ok_or_else(|| Error::Limit("the mailbox has used up its UIDs".into()))?;
         self.header.uid_next = Uid(next);
-        let shard = layout::shard_of(uid, self.header.shard_size);
-        if self.header.shards.last() != Some(&shard) {
-            self.header.shards.push(shard);
-        }
-        let entry = Entry { uid: uid.0, modseq: self.modseq.0, saved: self.now, ..entry };
-        self.count(&entry, 1);
-        self.header.remember_keywords(&entry.flags);
-        self.changes.added.push(entry);
+        self.insert(Entry { uid: uid.0, ..entry.with_pop3_order(None) }, None, None);
         Ok(uid)
     }
 
+    /// Under the entry's own UID, which must be free and below the next. By default it is of this commit.
+    pub fn insert(&mut self, entry: Entry, modseq: Option<ModSeq>, saved: Option<Timestamp>) {
+        let shard = layout::shard_of(entry.uid(), self.header.shard_size);
+        if let Err(at) = self.header.shards.binary_search(&shard) {
+            self.header.shards.insert(at, shard);
+        }
+        let (modseq, saved) = (modseq.unwrap_or(self.modseq).0, saved.map_or(self.now, Timestamp::as_second));
+        let entry = Entry { modseq, saved, ..entry };
+        self.count(&entry, 1);
+        self.header.remember_keywords(&entry.flags);
+        self.changes.added.push(entry);
+    }
+
     pub fn set_flags(&mut self, entry: &Entry, flags: Flags) -> Entry {
-        let changed = Entry { flags, modseq: self.modseq.0, ..entry.clone() };
+        self.set_flags_at(entry, flags, None)
+    }
+
+    pub fn set_flags_at(&mut self, entry: &Entry, flags: Flags, modseq: Option<ModSeq>) -> Entry {
+        let changed = Entry { flags, modseq: modseq.unwrap_or(self.modseq).0, ..entry.clone() };
         self.count(entry, -1);
         self.count(&changed, 1);
         self.header.remember_keywords(&changed.flags);

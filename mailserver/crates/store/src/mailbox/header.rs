@@ -1,4 +1,5 @@
 use crate::mailbox::Grant;
+use crate::portable::Origin;
 use crate::{Flags, MailboxId, ModSeq, Uid, UidValidity, layout};
 
 const MAX_KEYWORD_BYTES: usize = 1024;
@@ -57,6 +58,11 @@ pub struct Mailbox {
     /// Rises with each change to its annotations, and is 0 before the first.
     #[prost(uint64, tag = "17")]
     pub annotation_version: u64,
+    #[prost(message, optional, tag = "18")]
+    pub(crate) origin: Option<Origin>,
+    /// What its source expunged up to this MODSEQ is not in the expunge log.
+    #[prost(uint64, tag = "19")]
+    pub(crate) expunges_known_from: u64,
     /// Its place among its siblings (RFC 8621, 2).
     #[prost(uint32, tag = "30")]
     pub sort_order: u32,

@@ -39,6 +39,15 @@ pub struct ScriptEntry {
     pub(super) slot: u32,
 }
 
+impl ScriptEntry {
+    pub(crate) async fn source(&self, reader: &mut Reader) -> Attempt<Bytes> {
+        let source: Option<Bytes> = reader.get(layout::script(self.slot)).await?;
+        let damaged =
+            || Error::Damaged(format!("the script {:?} is missing or fails its checksum", self.name.as_str()));
+        Ok(source.filter(|source| blake3::hash(source) == *self.digest).ok_or_else(damaged)?)
+    }
+}
+
 /// An automatic reply that is set without a script (RFC 8621 §8).
 #[derive(Clone, PartialEq, Eq, Message, serde::Serialize, serde::Deserialize)]
 pub struct Vacation {
@@ -137,7 +146,7 @@ impl Scripts {
     }
 
     /// As of the reader's snapshot. It costs no operation while the list is cached.
-    pub(super) async fn read(reader: &mut Reader) -> Attempt<Arc<Self>> {
+    pub(crate) async fn read(reader: &mut Reader) -> Attempt<Arc<Self>> {
         let (journal, state) = (&reader.journal, reader.snapshot.head.sieve);
         match journal.context.cache.get::<Self>(&journal.account, Slot::Scripts) {
             Some(cached) if cached.revision == state.and_then(|state| state.revision) => Ok(cached),
@@ -183,10 +192,7 @@ impl Account {
             if Scripts::read(&mut reader).await?.get(&entry.name) != Some(entry) {
                 return Err(Error::Outdated.into());
             }
-            let source: Option<Bytes> = reader.get(layout::script(entry.slot)).await?;
-            let damaged =
-                || Error::Damaged(format!("the script {:?} is missing or fails its checksum", entry.name.as_str()));
-            Ok(source.filter(|source| blake3::hash(source) == *entry.digest).ok_or_else(damaged)?)
+            entry.source(&mut reader).await
         };
         self.read(&[], read).await
     }
