@@ -1,5 +1,6 @@
 //! Throttling and stopping.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,12 +16,17 @@ pub struct Pace {
     bytes_per_second: Option<u64>,
     stop: CancellationToken,
     paid_until: Mutex<Option<Instant>>,
+    messages_read: AtomicU64,
 }
 
 impl Pace {
     /// After `stop`, a pass finishes the batches that it has read, and fails with `Stopped`.
     pub fn new(messages_per_second: Option<u32>, bytes_per_second: Option<u64>, stop: CancellationToken) -> Self {
-        Self { messages_per_second, bytes_per_second, stop, paid_until: Mutex::default() }
+        Self { messages_per_second, bytes_per_second, stop, ..Self::default() }
+    }
+
+    pub fn messages_read(&self) -> u64 {
+        self.messages_read.load(Ordering::Relaxed)
     }
 
     /// The messages and bytes of one second.
@@ -45,6 +51,11 @@ impl Pace {
         if turn > now {
             self.stop.run_until_cancelled(sleep_until(turn)).await;
         }
+        self.messages_read.fetch_add(messages as u64, Ordering::Relaxed);
+        self.check()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
         if self.stop.is_cancelled() { Err(Error::Stopped) } else { Ok(()) }
     }
 }

@@ -176,3 +176,31 @@ async fn each_message_is_recent_for_one_claimant() {
     assert_eq!(claims, std::slice::from_ref(&(Uid(1)..Uid(4))));
     assert_eq!(there.first_recent().await, Ok(Uid(4)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn any_range_of_entries_is_that_part_of_the_view() {
+    use objects::{Random, SeededRandom};
+    use store::portable::{Arrival, Claim, Item, Numbering, SourceId};
+
+    let ((cluster, process, _), random, source) = (two(small()).await, SeededRandom::new(1), SourceId(1));
+    let (alice, any) = (alice(&process), |below: u32| Uid((random.next_u64() % u64::from(below)) as u32));
+    let inbox = alice.open(INBOX);
+    inbox.claim(Claim { source, numbering: Numbering::Own, uid_next: Uid(3000), highest_modseq: None }).await.unwrap();
+    let content = testing::incoming(&process.store, b"x").await.unwrap();
+    for round in 0..40 {
+        let (before, start) = (inbox.view().await.unwrap().entries, any(2700).0 + 1);
+        let free = (start..start + any(300).0).step_by(1 + round % 9).filter(|uid| before.get(Uid(*uid)).is_none());
+        let arrival = |uid| Arrival { item: Item { uid: Uid(uid), ..Item::default() }, content: content.clone() };
+        inbox.take_in(Some(source), free.map(arrival).collect()).await.unwrap();
+        inbox.remove(Some(&[any(3000), any(3000), Uid(start)])).await.unwrap();
+        let view = inbox.view().await.unwrap().entries;
+        for _ in 0..10 {
+            let (uids, max) = (any(3100)..any(3100).max(any(3100)), 1 + any(900).0 as usize);
+            let wanted = view.iter().filter(|entry| uids.contains(&entry.uid())).take(max);
+            assert!(inbox.entries_in(uids.clone(), max).await.unwrap().iter().eq(wanted), "{uids:?} {max}");
+        }
+    }
+    let taken = Item { uid: inbox.view().await.unwrap().entries.last().unwrap().uid(), ..Item::default() };
+    assert_eq!(inbox.take_in(Some(source), vec![Arrival { item: taken, content }]).await, Err(Error::Outdated));
+    close(&cluster).await;
+}

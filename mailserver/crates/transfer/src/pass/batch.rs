@@ -43,14 +43,17 @@ impl FolderPass<'_> {
             }
         }
         // Before anything else is waited for, so that batches take their turns in order.
-        let mut pool = self.pool.lock().await;
+        let mut turn = self.pool.lock().await;
+        // A batch that has failed has left none, as it may have lost matches. The pass ends with its error.
+        let Some(mut pool) = turn.take() else { return Ok(()) };
         new.extend(self.check(present).await?);
         new.sort_by_key(|message| message.item.uid);
         let merged = self.unmatched(&mut pool, merged).await?;
         // A copy needs its original to be there, and a client that looks on needs UIDs to ascend.
         let kept = self.take_in(&new, true).await?;
         let given = self.take_in(&merged, false).await?;
-        drop(pool);
+        *turn = Some(pool);
+        drop(turn);
         self.read_back(&new, &kept).await?;
         self.read_back(&merged, &given).await
     }
@@ -99,7 +102,7 @@ impl FolderPass<'_> {
         let placing = |Message { item, bytes, .. }: &Message| {
             let mut item = item.clone();
             let twin = item.twin.filter(|_| is_exact);
-            let original = twin.and_then(|twin| Some((*self.pass.exact.lock().get(&twin.folder)?, twin.uid)));
+            let original = twin.and_then(|twin| Some((*self.pass.mailboxes.lock().get(&twin.folder)?, twin.uid)));
             // Under another UID, POP3 clients would else not know it again.
             if let Some(numbers) = self.numbers.filter(|_| is_import && !(is_exact && self.has_same_validity())) {
                 item.uidl.get_or_insert_with(|| Uidl::usual(numbers.uid_validity, item.uid));

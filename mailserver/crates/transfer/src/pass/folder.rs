@@ -30,7 +30,7 @@ pub(super) struct FolderPass<'a> {
     /// The source's messages with these UIDs keep them. Lower ones are passed over, and higher ones merged.
     pub exact: Range<Uid>,
     /// Its lock is fair, so merged messages are stored in their order.
-    pub pool: tokio::sync::Mutex<Pool>,
+    pub pool: tokio::sync::Mutex<Option<Pool>>,
     pub found: Mutex<Findings>,
 }
 
@@ -54,7 +54,6 @@ impl<'a> FolderPass<'a> {
     pub async fn run(
         pass: &'a Pass<'a>,
         source: &mut dyn Source,
-        index: usize,
         held: &Holding,
         numbers: Option<Numbers>,
         report: &mut FolderReport,
@@ -68,11 +67,11 @@ impl<'a> FolderPass<'a> {
             numbers: numbers.filter(|numbers| numbers.uid_validity.0 > 0 && numbers.uid_next.0 > 0),
             uid_validity: held.uid_validity,
             exact: Uid(1)..Uid(1),
-            pool: Default::default(),
+            pool: Some(Pool::default()).into(),
             found: Mutex::default(),
         };
         let work = async {
-            let claim = folder.begin(index, held).await?;
+            let claim = folder.begin(held).await?;
             folder.copy(source).await?;
             folder.end(held, claim).await
         };
@@ -102,7 +101,7 @@ impl<'a> FolderPass<'a> {
         self.pass.tally.lock().note(format!("{}: {text}", self.name));
     }
 
-    async fn begin(&mut self, index: usize, held: &Holding) -> Result<Option<Claim>, Error> {
+    async fn begin(&mut self, held: &Holding) -> Result<Option<Claim>, Error> {
         let (link, uid_next) = (self.pass.link, self.numbers.map_or(END, |numbers| numbers.uid_next));
         let mut candidates = Uid(1)..END;
         let claim = match self.pass.policy.course(held, self.numbers, &self.pass.holdings) {
@@ -126,7 +125,7 @@ impl<'a> FolderPass<'a> {
             }
         };
         let Some(claim) = claim else {
-            *self.pool.get_mut() = Pool::of(link, self.mailbox, candidates).await?;
+            *self.pool.get_mut() = Some(Pool::of(link, self.mailbox, candidates).await?);
             return Ok(None);
         };
         link.claim(self.mailbox, claim).await?;
@@ -138,7 +137,6 @@ impl<'a> FolderPass<'a> {
         }
         let kept = if claim.numbering == Numbering::Continue { held.uid_next } else { Uid(1) };
         self.exact = Uid(1)..claim.uid_next.max(kept);
-        self.pass.exact.lock().insert(index, self.mailbox);
         Ok(Some(claim))
     }
 
@@ -146,7 +144,8 @@ impl<'a> FolderPass<'a> {
         let reading = Reading { source, next: Uid(1), batches: VecDeque::new() };
         let batches = stream::try_unfold(reading, |mut reading| async move {
             Ok::<_, Error>(self.next_batch(&mut reading).await?.map(|batch| (batch, reading)))
-        });
+        })
+        .boxed();
         // After an error, the batches that are under way still end, so that none lands after the pass.
         let failure = Mutex::new(None);
         let stores = batches.take_while(|_| std::future::ready(failure.lock().is_none()));
@@ -162,7 +161,7 @@ impl<'a> FolderPass<'a> {
             if let Some(batch) = reading.batches.pop_front() {
                 break batch;
             }
-            self.pass.pace.take(0, 0).await?;
+            self.pass.pace.check()?;
             let page = reading.source.items().await?;
             let Some(end) = page.last().map(|last| Uid(last.uid.0.saturating_add(1))) else {
                 if self.mirrors() {
@@ -269,7 +268,7 @@ impl<'a> FolderPass<'a> {
     }
 
     async fn end(&mut self, held: &Holding, claim: Option<Claim>) -> Result<(), Error> {
-        let (policy, pool) = (&self.pass.policy, std::mem::take(self.pool.get_mut()));
+        let (policy, pool) = (&self.pass.policy, self.pool.get_mut().take().unwrap_or_default());
         let Findings { first_failed, highest_modseq: seen, .. } = *self.found.get_mut();
         // The account's copy of a message that the source has lost is among the unmatched.
         if policy.purpose == Purpose::Replace && first_failed.is_none() {
@@ -281,6 +280,7 @@ impl<'a> FolderPass<'a> {
         let Some(numbers) = self.numbers.filter(|_| policy.is_last && (claim.is_some() || is_ours)) else {
             return Ok(());
         };
+        // Where a restore was cut short, a client may have seen a higher one meanwhile.
         let is_settled =
             self.pass.link.holder.is_some() && first_failed.is_none() && (self.mirrors() || held.is_unused);
         let conclusion = Conclusion {

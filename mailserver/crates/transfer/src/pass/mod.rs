@@ -9,6 +9,7 @@ mod tally;
 use std::collections::{BTreeMap, BTreeSet};
 
 use admin_api::{Comparison, FolderReport, TransferReport};
+use futures::FutureExt;
 use parking_lot::Mutex;
 use store::portable::{Folder, Holding, Holdings, ImportMark, Manner, Outline, SourceId};
 use store::{MailboxId, MailboxPath, Separator};
@@ -145,14 +146,14 @@ struct Pass<'a> {
     policy: Policy,
     /// As they were at the start.
     holdings: Holdings,
-    /// Those of the source's folders whose messages have kept their UIDs.
-    exact: Mutex<BTreeMap<usize, MailboxId>>,
+    /// What has become of the source's folders so far.
+    mailboxes: Mutex<BTreeMap<usize, MailboxId>>,
     tally: Mutex<Tally>,
 }
 
 impl<'a> Pass<'a> {
     fn new(link: &'a Link<'a>, pace: &'a Pace, policy: Policy, holdings: Holdings) -> Self {
-        Self { link, pace, policy, holdings, exact: Mutex::default(), tally: Mutex::default() }
+        Self { link, pace, policy, holdings, mailboxes: Mutex::default(), tally: Mutex::default() }
     }
 
     async fn run(self, source: &mut dyn Source, mut outline: Outline) -> Result<TransferReport, Error> {
@@ -163,10 +164,10 @@ impl<'a> Pass<'a> {
         let before = BTreeMap::from_iter(self.holdings.folders.iter().map(|held| (&held.path, held)));
         self.furnish(outline, &before).await?;
 
-        let chosen = || folders.iter().enumerate().filter(|(_, folder)| self.policy.covers(&folder.path));
+        let chosen = Vec::from_iter(folders.iter().enumerate().filter(|(_, folder)| self.policy.covers(&folder.path)));
         let mut reports = Vec::new();
-        for (index, folder) in chosen() {
-            self.pace.take(0, 0).await?;
+        for (index, folder) in chosen {
+            self.pace.check()?;
             let mut report = FolderReport { name: name_of(&folder.path), ..FolderReport::default() };
             let manner = self.policy.manner_for(before.get(&folder.path).copied());
             let done = self.folder(source, index, folder, manner, &mut report).await;
@@ -229,7 +230,8 @@ impl<'a> Pass<'a> {
         let (holding, refused) = self.link.furnish_folder(folder, manner).await?;
         refused.into_iter().for_each(|why| self.tally.lock().problem(format!("{}: {why}", report.name)));
         if folder.is_selectable {
-            FolderPass::run(self, source, index, &holding, numbers, report).await?;
+            self.mailboxes.lock().insert(index, holding.id);
+            FolderPass::run(self, source, &holding, numbers, report).boxed().await?;
         }
         Ok(())
     }
