@@ -4909,16 +4909,21 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Changes how or where a store keeps its data. Deleting it does not stop a migration that has started.
+        description: Changes how or where a store keeps its data, or imports accounts. Deleting it does not stop a migration that has started.
         properties:
           spec:
-            description: Exactly one of `schema`, `ftsLayout` and `systemPool`. Only `paused` can change.
+            description: Exactly one of `schema`, `ftsLayout`, `systemPool` and `import`. Only `paused` and `cutover` can change.
             properties:
               cluster:
                 description: The name of a ShardPostCluster in this namespace.
                 maxLength: 40
                 pattern: ^[a-z][-a-z0-9]*$
                 type: string
+              cutover:
+                description: |-
+                  Set it once the source takes no more mail or logins. The last pass of `import` then starts, whatever the
+                  window, and locks each account while it runs.
+                type: boolean
               ftsLayout:
                 description: Gives each account's full-text index a new generation of the right size, online.
                 nullable: true
@@ -4927,8 +4932,97 @@ spec:
                     description: Passes over accounts whose index is not due for it.
                     type: boolean
                 type: object
+              import:
+                description: Copies accounts from an IMAP server, again and again while that is in use, until `cutover`.
+                nullable: true
+                properties:
+                  accounts:
+                    description: By their canonical names. They are created if need be.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                  parallel:
+                    description: Accounts at a time. The default is the configuration's `scrub.parallel`.
+                    format: int32
+                    maximum: 64.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  repeatMinutes:
+                    description: From the end of one pass of the pre-copy to the next. The default is 360, and at most 10 after a failure.
+                    format: int32
+                    maximum: 100000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  secretName:
+                    description: |-
+                      Of the type `shardpost.io/import`. It has `password`, of the master user or of the only account, or
+                      `passwords`, with lines of `USER:PASSWORD`. With `ca.crt`, only that is trusted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: Secrets whose names end in .shardpost.io belong to the operator
+                      rule: '!self.endsWith(''.shardpost.io'')'
+                  source:
+                    description: The IMAP server that has the accounts now.
+                    properties:
+                      host:
+                        description: As the runners reach it, and as its certificate names it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      masterUser:
+                        description: Logs in as this user on behalf of each account.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      pop3Port:
+                        description: For POP3's UIDLs and order. The default is 995, or 110 with `startTls`; 0 does without.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      port:
+                        description: The default is 993, or 143 with `startTls`.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      sievePort:
+                        description: ManageSieve, for the scripts. The default is 4190; 0 does without.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      startTls:
+                        description: Connects to the plain ports, and starts TLS there.
+                        type: boolean
+                    required:
+                    - host
+                    type: object
+                  sourceUsers:
+                    additionalProperties:
+                      type: string
+                    description: By account, where its name at the source is another.
+                    maxProperties: 1000
+                    type: object
+                required:
+                - accounts
+                - secretName
+                - source
+                type: object
               messagesPerSecond:
-                description: The most that `schema` converts. The default is 500.
+                description: The most that `schema` converts, by default 500, or that the pre-copy of `import` reads.
                 format: int32
                 minimum: 1.0
                 nullable: true
@@ -4962,19 +5056,23 @@ spec:
             - cluster
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of schema, ftsLayout, systemPool
-              rule: '[has(self.schema), has(self.ftsLayout), has(self.systemPool)].exists_one(set, set)'
-            - message: messagesPerSecond goes with schema
-              rule: has(self.schema) || !has(self.messagesPerSecond)
-            - message: a Migration runs once, and only paused can change; make another with a new name
-              rule: has(self.cluster) == has(oldSelf.cluster) && (!has(self.cluster) || self.cluster == oldSelf.cluster) && has(self.schema) == has(oldSelf.schema) && (!has(self.schema) || self.schema == oldSelf.schema) && has(self.ftsLayout) == has(oldSelf.ftsLayout) && (!has(self.ftsLayout) || self.ftsLayout == oldSelf.ftsLayout) && has(self.systemPool) == has(oldSelf.systemPool) && (!has(self.systemPool) || self.systemPool == oldSelf.systemPool) && has(self.window) == has(oldSelf.window) && (!has(self.window) || self.window == oldSelf.window) && has(self.messagesPerSecond) == has(oldSelf.messagesPerSecond) && (!has(self.messagesPerSecond) || self.messagesPerSecond == oldSelf.messagesPerSecond)
+            - message: set exactly one of schema, ftsLayout, systemPool, import
+              rule: '[has(self.schema), has(self.ftsLayout), has(self.systemPool), has(self.__import__)].exists_one(set, set)'
+            - message: messagesPerSecond goes with schema or import
+              rule: has(self.schema) || has(self.__import__) || !has(self.messagesPerSecond)
+            - message: cutover goes with import
+              rule: has(self.__import__) || !has(self.cutover) || !self.cutover
+            - message: a cutover cannot be taken back
+              rule: '!has(oldSelf.cutover) || !oldSelf.cutover || has(self.cutover) && self.cutover'
+            - message: a Migration runs once, and only paused and cutover can change; make another with a new name
+              rule: has(self.cluster) == has(oldSelf.cluster) && (!has(self.cluster) || self.cluster == oldSelf.cluster) && has(self.schema) == has(oldSelf.schema) && (!has(self.schema) || self.schema == oldSelf.schema) && has(self.ftsLayout) == has(oldSelf.ftsLayout) && (!has(self.ftsLayout) || self.ftsLayout == oldSelf.ftsLayout) && has(self.systemPool) == has(oldSelf.systemPool) && (!has(self.systemPool) || self.systemPool == oldSelf.systemPool) && has(self.__import__) == has(oldSelf.__import__) && (!has(self.__import__) || self.__import__ == oldSelf.__import__) && has(self.window) == has(oldSelf.window) && (!has(self.window) || self.window == oldSelf.window) && has(self.messagesPerSecond) == has(oldSelf.messagesPerSecond) && (!has(self.messagesPerSecond) || self.messagesPerSecond == oldSelf.messagesPerSecond)
           status:
             default:
               observedGeneration: -1
             description: What the operator last saw.
             properties:
               conditions:
-                description: '`Ready`: it is done. `Reconciling`: it waits or runs. `Stalled`: it has failed, or cannot start.'
+                description: '`Ready`: it is done, or pre-copied as the spec asks. `Reconciling`: it waits or runs. `Stalled`: it has failed, or cannot start.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -5010,13 +5108,46 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failed:
-                description: The messages and accounts that it could not convert.
+                description: The messages and accounts that it could not convert or import.
                 format: int64
                 nullable: true
                 type: integer
               hasTurn:
                 description: It is starting or under way, and those that conflict with it wait.
                 type: boolean
+              import:
+                description: For `import`.
+                nullable: true
+                properties:
+                  earlierPasses:
+                    description: Passes of the pre-copy before the present one.
+                    format: int32
+                    type: integer
+                  failures:
+                    description: The accounts that the last pass to end has not left equal to their source.
+                    items:
+                      properties:
+                        account:
+                          description: Its canonical name.
+                          type: string
+                        message:
+                          description: The first problem. `shardpostctl import report` has the others.
+                          type: string
+                      required:
+                      - account
+                      - message
+                      type: object
+                    type: array
+                  phase:
+                    description: What the present pass is.
+                    enum:
+                    - PreCopy
+                    - Cutover
+                    type: string
+                required:
+                - earlierPasses
+                - phase
+                type: object
               messagesPerHour:
                 description: Of the time that it has worked.
                 format: int64
@@ -5064,7 +5195,7 @@ spec:
                 - to
                 type: object
               run:
-                description: The store's job, for `schema` and `ftsLayout`.
+                description: The store's job, unless it is a move. For `import`, that of the present pass.
                 nullable: true
                 properties:
                   counts:

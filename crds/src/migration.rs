@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rules::{exactly_one, is_default, unchanged, window};
-use crate::{FtsLayout, JobRun};
+use crate::{FtsLayout, Import, ImportStatus, JobRun};
 
-/// Exactly one of `schema`, `ftsLayout` and `systemPool`. Only `paused` can change.
+/// Exactly one of `schema`, `ftsLayout`, `systemPool` and `import`. Only `paused` and `cutover` can change.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[kube(
     group = "shardpost.io",
@@ -16,7 +16,7 @@ use crate::{FtsLayout, JobRun};
     shortname = "spmig",
     category = "shardpost",
     status = "MigrationStatus",
-    doc = "Changes how or where a store keeps its data. Deleting it does not stop a migration that has started.",
+    doc = "Changes how or where a store keeps its data, or imports accounts. Deleting it does not stop a migration that has started.",
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
@@ -32,12 +32,16 @@ use crate::{FtsLayout, JobRun};
         priority = "1"
     )
 )]
+// `import` is a reserved word in CEL, which Kubernetes escapes with underscores.
 #[x_kube(
-    validation = exactly_one(&["schema", "ftsLayout", "systemPool"]),
-    validation = Rule::new("has(self.schema) || !has(self.messagesPerSecond)")
-        .message("messagesPerSecond goes with schema"),
-    validation = unchanged(&["cluster", "schema", "ftsLayout", "systemPool", "window", "messagesPerSecond"])
-        .message("a Migration runs once, and only paused can change; make another with a new name")
+    validation = exactly_one(&["schema", "ftsLayout", "systemPool", "__import__"]).message("set exactly one of schema, ftsLayout, systemPool, import"),
+    validation = Rule::new("has(self.schema) || has(self.__import__) || !has(self.messagesPerSecond)")
+        .message("messagesPerSecond goes with schema or import"),
+    validation = Rule::new("has(self.__import__) || !has(self.cutover) || !self.cutover").message("cutover goes with import"),
+    validation = Rule::new("!has(oldSelf.cutover) || !oldSelf.cutover || has(self.cutover) && self.cutover")
+        .message("a cutover cannot be taken back"),
+    validation = unchanged(&["cluster", "schema", "ftsLayout", "systemPool", "__import__", "window", "messagesPerSecond"])
+        .message("a Migration runs once, and only paused and cutover can change; make another with a new name")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct MigrationSpec {
@@ -56,12 +60,19 @@ pub struct MigrationSpec {
     #[schemars(length(min = 1, max = 253))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_pool: Option<String>,
+    /// Copies accounts from an IMAP server, again and again while that is in use, until `cutover`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import: Option<Import>,
+    /// Set it once the source takes no more mail or logins. The last pass of `import` then starts, whatever the
+    /// window, and locks each account while it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cutover: bool,
     /// Hours such as `01:00-05:00`, in the cluster's time zone. It starts in them. An online one pauses at their end.
     #[schemars(length(max = 16))]
     #[x_kube(validation = window())]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<String>,
-    /// The most that `schema` converts. The default is 500.
+    /// The most that `schema` converts, by default 500, or that the pre-copy of `import` reads.
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub messages_per_second: Option<i32>,
@@ -77,17 +88,17 @@ pub struct MigrationStatus {
     /// The generation of the spec that this status describes; -1 until the operator has seen the resource.
     #[serde(default)]
     pub observed_generation: i64,
-    /// `Ready`: it is done. `Reconciling`: it waits or runs. `Stalled`: it has failed, or cannot start.
+    /// `Ready`: it is done, or pre-copied as the spec asks. `Reconciling`: it waits or runs. `Stalled`: it has failed, or cannot start.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
     /// It is starting or under way, and those that conflict with it wait.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_turn: bool,
-    /// The store's job, for `schema` and `ftsLayout`.
+    /// The store's job, unless it is a move. For `import`, that of the present pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<JobRun>,
-    /// The messages and accounts that it could not convert.
+    /// The messages and accounts that it could not convert or import.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed: Option<i64>,
     /// Of the time that it has worked.
@@ -99,6 +110,9 @@ pub struct MigrationStatus {
     /// For `systemPool`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool_move: Option<PoolMove>,
+    /// For `import`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import: Option<ImportStatus>,
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,10 +1,11 @@
 //! What to do next about a Migration. No I/O and no clock.
 
 use admin_api::{Accounts, JobSpec, StoreFormat, Window, Work};
-use crds::{Migration, MigrationStatus, MovePhase, PoolMove, ShardPostCluster};
+use crds::{ImportFailure, JobRun, Migration, MigrationStatus, MovePhase, PoolMove, ShardPostCluster};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::import;
 use crate::cluster::{self, pools};
 use crate::conditions::{Progress, Verdict, ready_condition};
 use crate::job::{describe_run, judge, require_open};
@@ -26,12 +27,15 @@ pub struct InStore {
     pub format: StoreFormat,
     /// What it has under this resource's key.
     pub job: Option<admin_api::Job>,
+    /// If that is an import, and has ended since the last look.
+    pub failures: Option<Vec<ImportFailure>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Submit(JobSpec),
     SetPaused { job: String, paused: bool },
+    Cancel(String),
 }
 
 pub struct Decision {
@@ -43,7 +47,7 @@ pub struct Decision {
 /// Of one that has ended. Nothing changes it any more.
 pub fn result(status: &MigrationStatus) -> Option<Verdict> {
     match (&status.run, &status.pool_move) {
-        (Some(run), _) if run.has_ended() => Some(judge(run, false)),
+        (Some(run), _) if run.has_ended() && !import::is_pre_copy(status) => Some(judge(run, false)),
         (_, Some(PoolMove { phase: MovePhase::Done, to, .. })) => {
             Some(Verdict::ready("Done", format!("the store-wide state is in {to}")))
         }
@@ -64,10 +68,18 @@ pub fn asks_for(migration: &Migration, cluster: &ShardPostCluster, pool: &str, n
 pub fn decide(migration: &Migration, observed: &Observed, now: Timestamp) -> Decision {
     let mut status = migration.status.clone().unwrap_or_default();
     let had_turn = std::mem::take(&mut status.has_turn);
+    status.import = migration.spec.import.as_ref().map(|_| status.import.take().unwrap_or_default());
     let under_way = match &migration.spec.system_pool {
         Some(_) => follow_move(migration, &observed.cluster, &mut status, now).map(|verdict| (verdict, None)),
         None => follow_job(migration, observed, &mut status),
     };
+    if import::is_pre_copy(&status)
+        && observed.store.is_ok()
+        && status.run.as_ref().is_none_or(JobRun::has_ended)
+        && let Some(verdict) = import::between_passes(&migration.spec, &mut status, now)
+    {
+        return Decision { status, verdict, step: None };
+    }
     if let Some((verdict, step)) = under_way {
         let ended = result(&status);
         status.has_turn = ended.is_none() && verdict.progress != Progress::Stalled;
@@ -76,7 +88,7 @@ pub fn decide(migration: &Migration, observed: &Observed, now: Timestamp) -> Dec
     match may_start(migration, observed, had_turn, now) {
         Err(verdict) => Decision { status, verdict, step: None },
         Ok(()) => {
-            let step = job_spec(migration, &observed.cluster).filter(|_| had_turn).map(Step::Submit);
+            let step = job_spec(migration, &observed.cluster, &status).filter(|_| had_turn).map(Step::Submit);
             let verdict = match cluster::unsettled(&observed.cluster) {
                 Some(why) => Verdict::reconciling("WaitingForRollout", why),
                 None => Verdict::reconciling("Starting", "it has its turn"),
@@ -118,8 +130,8 @@ fn follow_job(
     observed: &Observed,
     status: &mut MigrationStatus,
 ) -> Option<(Verdict, Option<Step>)> {
-    let job = match &observed.store {
-        Ok(InStore { job: Some(job), .. }) => job,
+    let (job, failures) = match &observed.store {
+        Ok(InStore { job: Some(job), failures, .. }) => (job, failures),
         _ if status.run.is_none() => return None,
         Ok(_) => {
             return Some((
@@ -138,6 +150,11 @@ fn follow_job(
         false => judge(&run, false),
     };
     let step = (job.paused != paused && !run.has_ended()).then(|| Step::SetPaused { job: run.id.clone(), paused });
+    let is_overtaken = migration.spec.cutover && import::is_pre_copy(status) && !job.cancel_requested;
+    let step = if is_overtaken && !run.has_ended() { Some(Step::Cancel(run.id.clone())) } else { step };
+    if let Some((state, failures)) = status.import.as_mut().zip(failures.clone()) {
+        state.failures = failures;
+    }
     status.run = Some(run);
     Some((verdict, step))
 }
@@ -192,14 +209,16 @@ fn is_time(migration: &Migration, cluster: &ShardPostCluster, now: Timestamp) ->
     require_open(window(migration, cluster).as_ref(), now)
 }
 
-/// A move conflicts with all, and the others with their own kind. Of those that wait only for the turn, the
+/// A move conflicts with all, an import with no other, and the rest with their own kind. Of those that wait only for the turn, the
 /// oldest is next.
 fn wait_for_turn(migration: &Migration, all: &[Migration], had_turn: bool) -> Result<(), Verdict> {
     let age = |it: &Migration| (it.creation_timestamp(), it.name_any());
     let conflicts = |other: &&Migration| {
         let (ours, theirs) = (&migration.spec, &other.spec);
         let has_move = ours.system_pool.is_some() || theirs.system_pool.is_some();
-        other.name_any() != migration.name_any() && (has_move || ours.schema.is_some() == theirs.schema.is_some())
+        let is_alike =
+            ours.schema.and(theirs.schema).is_some() || ours.fts_layout.is_some() && theirs.fts_layout.is_some();
+        other.name_any() != migration.name_any() && (has_move || is_alike)
     };
     let is_ahead = |other: &&Migration| {
         other.status.as_ref().is_some_and(|status| {
@@ -214,12 +233,16 @@ fn wait_for_turn(migration: &Migration, all: &[Migration], had_turn: bool) -> Re
 }
 
 fn window(migration: &Migration, cluster: &ShardPostCluster) -> Option<Window> {
-    Some(Window { hours: migration.spec.window.clone()?, time_zone: cluster.spec.maintenance.time_zone.clone() })
+    let hours = migration.spec.window.clone().filter(|_| !migration.spec.cutover)?;
+    Some(Window { hours, time_zone: cluster.spec.maintenance.time_zone.clone() })
 }
 
 /// `None` for a move.
-fn job_spec(migration: &Migration, cluster: &ShardPostCluster) -> Option<JobSpec> {
+fn job_spec(migration: &Migration, cluster: &ShardPostCluster, status: &MigrationStatus) -> Option<JobSpec> {
     let spec = &migration.spec;
+    if let Some((work, accounts, parallel)) = status.import.as_ref().and_then(|state| import::work(spec, state)) {
+        return Some(JobSpec { work, accounts, window: window(migration, cluster), parallel });
+    }
     let messages_per_second = spec.messages_per_second.map(i32::unsigned_abs);
     let work = match spec.schema {
         Some(version) => Work::Schema { version: version.unsigned_abs(), messages_per_second },

@@ -21,7 +21,7 @@ fn world(specs: &[Value]) -> Observed {
     cluster.status =
         Some(ClusterStatus { schema_version: Some(1), system_pool: Some("old".into()), ..Default::default() });
     let all = specs.iter().enumerate().map(migration).collect();
-    let mut world = Observed { cluster, store: Ok(InStore { format, job: None }), all };
+    let mut world = Observed { cluster, store: Ok(InStore { format, job: None, failures: None }), all };
     report(&mut world, "WaitingForMigration");
     world
 }
@@ -118,4 +118,71 @@ fn those_that_conflict_queue_in_order_of_age() {
         assert_eq!(look(&mut world, 0).verdict.reason, reason);
         assert_eq!(look(&mut world, 1).status.has_turn, phase == "Failed");
     }
+}
+
+fn an_import() -> Value {
+    let import =
+        json!({"source": {"host": "old.example.org", "pop3Port": 0}, "secretName": "old", "accounts": ["a@x"]});
+    json!({"import": import, "messagesPerSecond": 9})
+}
+
+/// Looks until it submits, and lets the job run.
+fn next_pass(world: &mut Observed) -> (String, admin_api::ImportPass) {
+    store(world).job = None;
+    let step = (0..4).find_map(|_| look(world, 0).step);
+    let Some(Step::Submit(admin_api::JobSpec { work: Work::Import { pass }, .. })) = step else { panic!("{step:?}") };
+    store(world).job = Some(store_job());
+    (idempotency_key(&world.all[0]).rsplit('/').next().unwrap().into(), *pass)
+}
+
+fn end_pass(world: &mut Observed, state: JobState, seconds_ago: i64) -> Verdict {
+    let job = store(world).job.as_mut().unwrap();
+    (job.state, job.ended, job.totals.failed) = (state, Some(at(-seconds_ago)), (state == JobState::Failed).into());
+    look(world, 0).verdict
+}
+
+#[test]
+fn an_import_repeats_its_pre_copy_until_the_cutover_overtakes_it() {
+    let mut world = world(&[an_import()]);
+    let (key, first) = next_pass(&mut world);
+    assert_eq!((key.as_str(), first.is_final, first.quick, first.messages_per_second), ("0", false, false, Some(9)));
+    assert_eq!((first.server.imap.port, first.server.pop3, first.server.sieve.unwrap().port), (993, None, 4190));
+    assert_eq!(end_pass(&mut world, JobState::Done, 6 * 3600 - 1).reason, "PreCopied");
+    assert!(!world.all[0].status.as_ref().unwrap().has_turn);
+
+    let failure = crds::ImportFailure { account: "a@x".into(), message: "wrong password".into() };
+    store(&mut world).failures = Some(vec![failure.clone()]);
+    assert_eq!(end_pass(&mut world, JobState::Failed, 599).reason, "PreCopyFailed");
+    assert_eq!(world.all[0].status.as_ref().unwrap().import.as_ref().unwrap().failures, [failure]);
+    assert_eq!(end_pass(&mut world, JobState::Failed, 600).reason, "Starting");
+    let (key, second) = next_pass(&mut world);
+    assert_eq!((key.as_str(), second.is_final, second.quick), ("1", false, true));
+
+    (world.all[0].spec.cutover, world.all[0].spec.window) = (true, Some("03:00-03:01".into()));
+    assert_eq!(look(&mut world, 0).step, Some(Step::Cancel("1".into())));
+    assert_eq!(end_pass(&mut world, JobState::Cancelled, 0).reason, "Starting");
+    let (key, last) = next_pass(&mut world);
+    assert_eq!((key.as_str(), last.is_final, last.messages_per_second), ("cutover", true, None));
+    assert_eq!(end_pass(&mut world, JobState::Done, 1_000_000).reason, "Done");
+    assert!(super::decide::result(world.all[0].status.as_ref().unwrap()).is_some());
+}
+
+#[test]
+fn imports_run_beside_all_but_a_move() {
+    let mut world = world(&[an_import(), an_import(), json!({"ftsLayout": {}}), json!({"systemPool": "new"})]);
+    let reasons = [0, 1, 2, 3].map(|number| look(&mut world, number).verdict.reason);
+    assert_eq!(reasons, ["Starting", "Starting", "Starting", "WaitingForTurn"]);
+}
+
+#[test]
+fn only_a_secret_that_was_made_for_an_import_is_sent_to_its_source() {
+    let secret =
+        |kind: &str| from_value(json!({"type": kind, "data": {"password": "cGFzcwo=", "ca.crt": "Y2E="}})).unwrap();
+    let mut world = world(&[an_import()]);
+    let Some(Step::Submit(spec)) = (0..2).find_map(|_| look(&mut world, 0).step) else { panic!() };
+    let request = |kind| super::import::with_secret(spec.clone(), "old", Some(&secret(kind)));
+    assert_eq!(request("Opaque").unwrap_err(), "the Secret old is not of the type shardpost.io/import");
+    let request = request("shardpost.io/import").unwrap();
+    assert_eq!(request.passwords.of("a@x"), Some("pass"));
+    assert!(matches!(request.spec.work, Work::Import { pass } if pass.server.ca.as_deref() == Some("ca")));
 }
