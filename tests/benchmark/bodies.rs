@@ -2,14 +2,14 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::Value;
 
 use crate::Bench;
 use crate::ceph::Ceph;
 use crate::generator::Generator;
-use crate::lmtp::Lmtp;
+use crate::lmtp::{Lmtp, on_connections};
 use crate::process::timed;
 use crate::report::Report;
 use crate::shardpost::{ShardPost, colleague};
@@ -79,16 +79,12 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
 }
 
 fn deliver(address: SocketAddr, generator: &Generator, mailings: &[Mailing]) -> Result<()> {
-    let on_one_connection = |first: usize| {
-        let mut client = Lmtp::greet(address)?;
+    let on_one_connection = |first: usize, client: &mut Lmtp| {
         for (place, (number, count)) in mailings.iter().enumerate().skip(first).step_by(CONNECTIONS) {
             let recipients: Vec<_> = (place..place + count).map(colleague).collect();
             ensure!(client.offer(&recipients, &generator.message(*number).bytes)?, "a delivery was deferred");
         }
         Ok(())
     };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..CONNECTIONS).map(|first| scope.spawn(move || on_one_connection(first))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a client panicked"))?)
-    })
+    on_connections(address, CONNECTIONS, on_one_connection).map(drop)
 }

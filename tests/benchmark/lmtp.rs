@@ -32,14 +32,22 @@ pub fn deliver(
     let next = AtomicUsize::new(first);
     let take =
         || next.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |next| is_wanted(next).then_some(next + 1)).ok();
-    let on_one_connection = || -> Result<Vec<Delivery>> {
-        let mut client = Lmtp::greet(address)?;
+    let on_one_connection = |_, client: &mut Lmtp| -> Result<Vec<Delivery>> {
         std::iter::from_fn(take).map(|number| client.deliver(generator, number)).collect()
     };
+    Ok(on_connections(address, connections, on_one_connection)?.concat())
+}
+
+/// Does the work on so many connections at once, each with its number.
+pub fn on_connections<T: Send>(
+    address: SocketAddr,
+    connections: usize,
+    work: impl Fn(usize, &mut Lmtp) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let on_one = &|number| work(number, &mut Lmtp::greet(address)?);
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..connections).map(|_| scope.spawn(on_one_connection)).collect();
-        let results = threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a client panicked"))?);
-        Ok(results.collect::<Result<Vec<_>>>()?.concat())
+        let threads: Vec<_> = (0..connections).map(|number| scope.spawn(move || on_one(number))).collect();
+        threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a client panicked"))?).collect()
     })
 }
 

@@ -7,6 +7,7 @@ mod descriptions;
 mod dovecot;
 mod generator;
 mod imap;
+mod import;
 mod jmap;
 mod lmtp;
 mod pigeonhole;
@@ -65,6 +66,8 @@ enum Task {
     Search(search::Options),
     /// Measure JMAP's first page on Ceph. The exit status is 1 if a bar is missed.
     Jmap(jmap::Options),
+    /// Measure an import against delivery on Ceph, and its memory. The exit status is 1 if a bar is missed.
+    Import(import::Options),
     /// Measure shared bodies and the migration to them, on one OSD. The exit status is 1 if a bar is missed.
     Bodies(bodies::Options),
     /// List the searches of the samples on which the scan, the index and Dovecot differ.
@@ -101,6 +104,7 @@ fn main() -> Result<ExitCode> {
     let is_good = match task {
         Task::Search(options) => search::run(&bench, &options)?,
         Task::Jmap(options) => jmap::run(&bench, &options)?,
+        Task::Import(options) => import::run(&bench, &options)?,
         Task::Bodies(options) => bodies::run(&bench, &options)?,
         Task::Agreement => agreement::run(&bench)?,
         Task::Descriptions => descriptions::run(&bench).map(|()| true)?,

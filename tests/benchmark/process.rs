@@ -40,6 +40,13 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Result<Option<T>>) -> R
     }
 }
 
+/// Resident bytes.
+pub fn peak_memory(process: u32) -> Result<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("the process has ended")?;
+    Ok(kibibytes.trim_end_matches("kB").trim().parse::<u64>()? << 10)
+}
+
 /// A shell that cleans up when its input ends: when this is dropped, or the benchmark is killed.
 pub struct Guard(Child);
 
@@ -52,6 +59,11 @@ impl Guard {
     pub fn of_server(binary: &Path, config: &Path, log: &Path) -> Result<Self> {
         let script = r#""$0" serve --config "$1" 2>"$2" & read _; kill $!; wait"#;
         Self::spawn(Command::new("sh").args(["-c", script]).args([binary, config, log]))
+    }
+
+    /// The id of the server's process.
+    pub fn server(&self) -> Result<u32> {
+        Ok(std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.id()))?.trim().parse()?)
     }
 
     fn spawn(shell: &mut Command) -> Result<Self> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::imap::{Imap, MailServer};
-use crate::process::{Guard, output, wait_for};
+use crate::process::{Guard, output, peak_memory, wait_for};
 use crate::{ACCOUNT, Bench, PASSWORD, SECOND_ACCOUNT};
 
 const CONFIG: &str = "
@@ -62,8 +62,17 @@ impl ShardPost {
     }
 
     pub fn control(&self, arguments: &[&str]) -> Result<String> {
+        output(self.shardpostctl().args(arguments))
+    }
+
+    pub fn shardpostctl(&self) -> Command {
         let mut command = Command::new(self.binaries.join("shardpostctl"));
-        output(command.arg("--socket").arg(self.folder.join("admin.sock")).args(arguments))
+        command.arg("--socket").arg(self.folder.join("admin.sock"));
+        command
+    }
+
+    pub fn peak_memory(&self) -> Result<u64> {
+        peak_memory(self.process.as_ref().context("the server is not running")?.server()?)
     }
 
     /// The sum over all labels.
