@@ -17,6 +17,7 @@ mod jmap;
 mod job_keys;
 mod logins;
 mod mail;
+mod moving;
 mod outgoing;
 mod pop3;
 mod process;

@@ -7,6 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
 
+use super::archive::{ArchiveCommand, Export, Restore};
+use super::import::ImportCommand;
 use super::queue::QueueCommand;
 use super::time::parse_time;
 
@@ -17,7 +19,7 @@ a time with its zone (2030-01-31T14:00:00Z).
 Exit status:
   0  done
   1  the job that was waited for failed, was cancelled, or left something unrepaired;
-     or a script is bad
+     an import, an export or a restore left something behind; or a script or an archive is bad
   2  the command line is wrong
   3  the server refused
   4  no such account, job, plan or queued mail
@@ -63,6 +65,9 @@ pub enum Command {
     /// Sieve scripts
     #[command(subcommand)]
     Sieve(SieveCommand),
+    /// Archives. It needs no server
+    #[command(subcommand)]
+    Archive(ArchiveCommand),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder
@@ -166,6 +171,13 @@ pub enum Remote {
         preview: bool,
         account: String,
     },
+    /// Copy accounts from another server or from files, with their UIDs, and compare both sides
+    #[command(subcommand)]
+    Import(ImportCommand),
+    /// Write one moment of an account into an archive or a Maildir
+    Export(Export),
+    /// Add to an account what an archive has and it lacks. The account is locked meanwhile
+    Restore(Restore),
     /// Show what a job would do. Jobs that remove mail start only from a plan
     Plan {
         #[command(subcommand)]

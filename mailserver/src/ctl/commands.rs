@@ -10,7 +10,7 @@ use super::arguments::{
     Range, Remote, SchemaCommand, ScrubOptions, ServerCommand, Start, Target,
 };
 use super::output::{Output, harmless};
-use super::{Failure, push, queue, tables, wait};
+use super::{Failure, archive, import, push, queue, tables, wait};
 
 pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<(), Failure> {
     let follow = async |job: Job, wait: bool| {
@@ -55,6 +55,9 @@ pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<()
         Remote::Quota(QuotaCommand::Clear { account }) => {
             output.show(&client.set_quota(&account, None).await?, tables::account)?
         }
+        Remote::Import(command) => import::run(command, client, output).await?,
+        Remote::Export(options) => archive::export(options, client, output).await?,
+        Remote::Restore(options) => archive::restore(options, client, output).await?,
         Remote::PushStatus => output.show(&client.push().await?, push::status)?,
         Remote::Queue(command) => queue::run(command, client, output).await?,
         Remote::Scrub { options, target, start } => submit(target.spec(options.work(0)), start).await?,
@@ -117,7 +120,7 @@ pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<()
 }
 
 /// Page after page, up to `most` items.
-async fn all<T>(
+pub async fn all<T>(
     most: usize,
     page: impl AsyncFn(&Paging) -> Result<Page<T>, ClientError>,
 ) -> Result<Vec<T>, ClientError> {
@@ -161,7 +164,7 @@ impl Target {
 }
 
 impl Hours {
-    fn spec(self, work: Work) -> JobSpec {
+    pub fn spec(self, work: Work) -> JobSpec {
         let window = self.window.map(|hours| Window { hours, time_zone: self.time_zone });
         JobSpec { work, accounts: Accounts::All, window, parallel: None }
     }

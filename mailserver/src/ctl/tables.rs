@@ -25,11 +25,11 @@ fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Stri
 }
 
 /// Leaves out those that are empty.
-fn paragraphs<const N: usize>(parts: [String; N]) -> String {
+pub fn paragraphs<const N: usize>(parts: [String; N]) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn listed(heading: &str, lines: &[String]) -> String {
+pub fn listed(heading: &str, lines: &[String]) -> String {
     let lines: String = lines.iter().map(|line| format!("\n  {}", harmless(line))).collect();
     if lines.is_empty() { lines } else { format!("{heading}:{lines}") }
 }

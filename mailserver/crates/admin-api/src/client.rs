@@ -7,9 +7,9 @@ use reqwest::{Certificate, ClientBuilder, Identity, Method, RequestBuilder, Resp
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Account, AuthFlush, ConnectionFilter, Connections, EnableMark, Found, Hold, Idempotency, Job, JobFilter, JobKey,
-    JobSpec, Limit, Mark, ObjectKey, Page, Paging, Plan, Problem, Push, Queue, QueueChange, QueueFilter, Quota,
-    Removed, Reshards, Search, Server, SmokeTest, StoreFormat, TrashFilter,
+    Account, AuthFlush, ConnectionFilter, Connections, EnableMark, Found, Hold, Idempotency, ImportOutcome, Job,
+    JobFilter, JobKey, JobSpec, Limit, Mark, ObjectKey, Page, Paging, Plan, Problem, Push, Queue, QueueChange,
+    QueueFilter, Quota, Removed, Reshards, Search, Server, SmokeTest, StartImport, StoreFormat, TrashFilter,
 };
 
 /// Longer than the server waits for Ceph, so that its own answer comes first.
@@ -196,6 +196,14 @@ impl Client {
     /// For work that is not destructive.
     pub async fn submit(&self, spec: &JobSpec, idempotency: &Idempotency) -> Answer<Job> {
         self.send(self.to(Method::POST, "jobs").query(idempotency).json(spec)).await
+    }
+
+    pub async fn start_import(&self, request: &StartImport, idempotency: &Idempotency) -> Answer<Job> {
+        self.send(self.to(Method::POST, "imports").query(idempotency).json(request)).await
+    }
+
+    pub async fn import_outcomes(&self, job: &str, paging: &Paging) -> Answer<Page<ImportOutcome>> {
+        self.send(self.to(Method::GET, &format!("imports/{}", checked(job)?)).query(paging)).await
     }
 
     pub async fn jobs(&self, filter: &JobFilter, paging: &Paging) -> Answer<Page<Job>> {

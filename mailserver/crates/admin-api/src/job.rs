@@ -2,6 +2,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::ImportPass;
+
 /// What a job does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
@@ -67,6 +69,8 @@ pub enum Work {
         /// At most. By default 500.
         messages_per_second: Option<u32>,
     },
+    /// Copies accounts from another server, and compares both sides. It is started with its passwords.
+    Import { pass: Box<ImportPass> },
 }
 
 impl Work {
@@ -84,6 +88,7 @@ impl Work {
             Self::Sweep {} => "sweep",
             Self::Backfill {} => "backfill",
             Self::Schema { .. } => "schema",
+            Self::Import { .. } => "import",
         }
     }
 

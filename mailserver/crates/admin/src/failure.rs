@@ -41,8 +41,15 @@ impl From<jobs::Error> for Failure {
             jobs::Error::Invalid(why) => Self::invalid(why),
             jobs::Error::NotFound(why) => Self(StatusCode::NOT_FOUND, why),
             jobs::Error::Conflict(why) => Self(StatusCode::CONFLICT, why),
+            jobs::Error::Unavailable(why) => Self(StatusCode::SERVICE_UNAVAILABLE, why),
             jobs::Error::Store(error) => error.into(),
         }
+    }
+}
+
+impl From<transfer::Error> for Failure {
+    fn from(error: transfer::Error) -> Self {
+        jobs::Error::from(error).into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! A job's work over its accounts, some at a time, in memory that does not depend on their number.
 
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use admin_api::{Accounts, Totals, Work};
@@ -36,6 +37,8 @@ pub(crate) struct Batch<'a> {
     pub stop: &'a CancellationToken,
     /// Up to when a migration has used up its rate.
     pub paid_until: Mutex<Instant>,
+    /// An import's, for all its accounts.
+    pub pace: OnceLock<transfer::Pace>,
 }
 
 fn decode(cursor: &[u8]) -> Result<IndexCursor, store::Error> {
@@ -165,6 +168,7 @@ impl Batch<'_> {
                     Work::Schema { messages_per_second, .. } => {
                         self.convert(&account.await?, messages_per_second).await
                     }
+                    Work::Import { ref pass } => self.import(pass, name, totals).await,
                     _ => task.run(&account.await?, totals).await.map(|()| true),
                 }
             };
@@ -173,9 +177,10 @@ impl Batch<'_> {
             let result = if is_scrub { self.stop.run_until_cancelled(attempt).await? } else { attempt.await };
             attempts = if position() == before { attempts + 1 } else { 1 };
             match result {
-                Err(Error::Store(
-                    store::Error::Unavailable(_) | store::Error::OutcomeUnknown | store::Error::Locked,
-                )) if attempts < ATTEMPTS_PER_ACCOUNT => {
+                Err(
+                    Error::Unavailable(_)
+                    | Error::Store(store::Error::Unavailable(_) | store::Error::OutcomeUnknown | store::Error::Locked),
+                ) if attempts < ATTEMPTS_PER_ACCOUNT => {
                     self.stop.run_until_cancelled(tokio::time::sleep(Duration::from_millis(250 << attempts))).await?;
                 }
                 Ok(false) => break,

@@ -9,7 +9,7 @@ use store::{DueQueue, Index, Mark, Records, Store};
 use tokio::sync::Notify;
 
 use crate::record::{self, Checkpoint, JOB_PREFIX, JobRecord, RECORD_AWAITED_SECONDS, Scope, item};
-use crate::{Error, existing_account, parse_mailbox, schema};
+use crate::{Error, account_to_fill, existing_account, parse_mailbox, schema};
 
 const MAX_NAMED_ACCOUNTS: usize = 1000;
 const MAX_PARALLEL: u32 = 64;
@@ -49,7 +49,7 @@ impl Board {
         if spec.work.is_destructive() {
             return Err(Error::Invalid(format!("this {} removes mail: make a plan, and apply that", spec.work.kind())));
         }
-        let spec = self.checked(spec).await?;
+        let spec = self.checked(without_passwords(spec)?).await?;
         let mut id = key.map_or_else(|| self.new_id(), id_of_key);
         if spec.accounts == Accounts::All && self.record(&id).await?.is_none() {
             let running = self.only_batch(&spec, &id).await?;
@@ -111,6 +111,7 @@ impl Board {
         if !job.cancel_requested {
             return Err(Error::Conflict(format!("job {id} has ended already: {}", job.state.name())));
         }
+        self.after_end(&job).await?;
         Ok(job)
     }
 
@@ -252,7 +253,7 @@ impl Board {
             _ => {}
         }
         match (&spec.work, &mut spec.accounts) {
-            (Work::Purge {} | Work::MailboxDelete { .. }, Accounts::All) => {
+            (Work::Purge {} | Work::MailboxDelete { .. } | Work::Import { .. }, Accounts::All) => {
                 return invalid(format!("name the accounts for a {kind}"));
             }
             (Work::Sweep {} | Work::Backfill {} | Work::Schema { .. }, Accounts::Named(_)) => {
@@ -265,11 +266,21 @@ impl Board {
                 }
                 *names = names.drain(..).collect::<BTreeSet<_>>().into_iter().collect();
                 for name in names.iter() {
-                    existing_account(&self.store, name).await?;
+                    match spec.work {
+                        Work::Import { .. } => drop(account_to_fill(name)?),
+                        _ => drop(existing_account(&self.store, name).await?),
+                    }
                 }
             }
         }
         Ok(spec)
+    }
+}
+
+pub(crate) fn without_passwords(spec: JobSpec) -> Result<JobSpec, Error> {
+    match spec.work {
+        Work::Import { .. } => Err(Error::Invalid("an import is started with its passwords, at /v1/imports".into())),
+        _ => Ok(spec),
     }
 }
 

@@ -8,6 +8,9 @@ pub enum Error {
     /// The request is fine, but not as things stand.
     #[error("{0}")]
     Conflict(String),
+    /// Try again later. It is not the store that is away, or not only.
+    #[error("{0}")]
+    Unavailable(String),
     #[error(transparent)]
     Store(#[from] store::Error),
 }
@@ -15,5 +18,14 @@ pub enum Error {
 impl From<admin_api::InvalidWindow> for Error {
     fn from(error: admin_api::InvalidWindow) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<transfer::Error> for Error {
+    fn from(error: transfer::Error) -> Self {
+        match error {
+            transfer::Error::Unavailable(_) | transfer::Error::Stopped => Self::Unavailable(error.to_string()),
+            transfer::Error::Refused(why) | transfer::Error::Folder(why) => Self::Conflict(why),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::record::{JOB_PREFIX, JobRecord, item};
+use crate::record::{self, JOB_PREFIX, JobRecord, item};
 use crate::{Error, Runner};
 
 const ITEMS_PER_LOOK: usize = 256;
@@ -10,6 +10,7 @@ const ITEMS_PER_LOOK: usize = 256;
 impl Runner {
     pub(crate) async fn expire_later(&self, record: &JobRecord) -> Result<(), Error> {
         let board = &self.board;
+        board.after_end(&record.job).await?;
         board.list.insert(&record.list_key(), &record.job.id).await?;
         Ok(board.expiry.push(&item(self.expiry_of(record), &format!("{JOB_PREFIX}{}", record.job.id))).await?)
     }
@@ -24,6 +25,7 @@ impl Runner {
                 match board.record(id).await {
                     Ok(Some(record)) if record.job.state.has_ended() => {
                         board.list.remove(&record.list_key()).await?;
+                        board.forget_outcomes(&record.job).await?;
                         keep = record.keyed;
                     }
                     // One that cannot be read must not block the queue.
@@ -31,8 +33,8 @@ impl Runner {
                     Err(error) => return Err(error),
                 }
             }
-            if let Some((_, revision)) = board.records.get::<String>(&due.id).await?.filter(|_| !keep) {
-                board.records.remove(&due.id, revision).await?;
+            if !keep {
+                record::remove(&board.records, &due.id).await?;
             }
             board.expiry.remove(due).await?;
         }

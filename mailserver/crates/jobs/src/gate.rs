@@ -36,7 +36,8 @@ impl Runner {
         if let Some(until) = window.map(Window::parse).transpose()?.and_then(|window| window.next_start(now)) {
             return Ok(Some(Wait { reason: format!("its window opens at {until}"), until }));
         }
-        if spec.accounts != Accounts::All || spec.work.frees_space() {
+        let is_pre_copy = matches!(&spec.work, Work::Import { pass } if !pass.is_final);
+        if spec.accounts != Accounts::All && !is_pre_copy || spec.work.frees_space() {
             return Ok(None);
         }
         let until = now.checked_add(LOOK_AT_HEALTH_AGAIN).unwrap_or(now);

@@ -105,6 +105,7 @@ impl Runner {
             progress: &progress,
             stop: &stop,
             paid_until: Instant::now().into(),
+            pace: Default::default(),
         };
         let clock = RunningTime { before: job.totals.milliseconds, since: Instant::now() };
         let watch_gate = async {
@@ -198,7 +199,7 @@ impl Runner {
                 unrepaired,
                 "a job has ended"
             );
-            return Ok(());
+            return self.board.after_end(job).await;
         }
         tracing::info!(event = "job_paused", job = job.id, kind, reason = job.reason, "a job is paused");
         Ok(self.board.claimable.push(&item(record.not_before, &job.id)).await?)

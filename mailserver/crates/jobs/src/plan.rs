@@ -5,6 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use store::{Account, Mailbox, MailboxId, MailboxTree, Mark};
 
+use crate::board::without_passwords;
 use crate::board::{checked_id, id_of_key};
 use crate::record::{self, PLAN_PREFIX, Scope, item};
 use crate::select::to_expunge;
@@ -19,7 +20,7 @@ const ACCOUNTS_AT_ONCE: usize = 8;
 impl Board {
     /// Changes nothing in any account.
     pub async fn plan(&self, spec: JobSpec) -> Result<Plan, Error> {
-        let spec = self.checked(spec).await?;
+        let spec = self.checked(without_passwords(spec)?).await?;
         // The store keeps whole seconds. Starting on one puts all that came before on the right side.
         let into_second = self.store.now().subsec_nanosecond().unsigned_abs();
         tokio::time::sleep(std::time::Duration::from_nanos(u64::from(1_001_000_000 - into_second))).await;
@@ -142,7 +143,7 @@ impl Board {
             Work::Schema { .. } => {
                 vec!["It locks nothing, and users see no difference. The version cannot be lowered again.".into()]
             }
-            Work::Scrub { .. } => Vec::new(),
+            Work::Scrub { .. } | Work::Import { .. } => Vec::new(),
         })
     }
 }
@@ -194,6 +195,7 @@ async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effe
         | Work::FtsLayout { .. }
         | Work::FtsRebuild {}
         | Work::Schema { .. }
+        | Work::Import { .. }
         | Work::Sweep {}
         | Work::Backfill {} => {
             let overview = account.overview().await?;

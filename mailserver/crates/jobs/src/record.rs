@@ -98,3 +98,10 @@ pub(crate) async fn update<T: Serialize + DeserializeOwned>(
     };
     records.update(key, on_text).await?.map(|text| decode(key, &text)).transpose()
 }
+
+pub(crate) async fn remove(records: &Records, key: &str) -> Result<(), Error> {
+    if let Some((_, revision)) = records.get::<String>(key).await? {
+        records.remove(key, revision).await?;
+    }
+    Ok(())
+}

@@ -134,7 +134,10 @@ impl Runner {
         let mut record = match board.record(&due.id).await {
             Ok(Some(record)) => record,
             Ok(None) if now < due.time + RECORD_AWAITED_SECONDS => return Ok(()),
-            Ok(None) => return Ok(board.claimable.remove(due).await?),
+            Ok(None) => {
+                board.forget_passwords(&due.id).await?;
+                return Ok(board.claimable.remove(due).await?);
+            }
             // Perhaps it is of a kind that only a newer runner knows. It must not block the queue.
             Err(error @ Error::Store(store::Error::Damaged(_))) => {
                 board.claimable.push(&Due { time: now + 60, ..due.clone() }).await?;

@@ -71,3 +71,13 @@ pub(crate) async fn to_expunge(
     }
     Ok(doomed)
 }
+
+/// Of an account that need not exist yet.
+pub fn account_to_fill(name: &str) -> Result<AccountName, Error> {
+    if name != name.to_lowercase() || name != name.trim() {
+        return Err(Error::Invalid(format!(
+            "no user can reach {name:?}: give it in lower case, without spaces around it"
+        )));
+    }
+    AccountName::new(name).map_err(|why| Error::Invalid(format!("{name:?}: {why}")))
+}

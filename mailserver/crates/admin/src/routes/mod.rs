@@ -2,6 +2,7 @@ mod accounts;
 mod auth;
 mod cluster;
 mod jobs;
+mod moving;
 mod push;
 mod queue;
 mod search;
@@ -52,6 +53,10 @@ fn all() -> OpenApiRouter<Services> {
         .routes(routes!(accounts::account))
         .routes(routes!(accounts::object))
         .routes(routes!(accounts::set_quota, accounts::remove_quota))
+        .routes(routes!(moving::export))
+        .routes(routes!(moving::transfer))
+        .routes(routes!(moving::start_import))
+        .routes(routes!(moving::outcomes))
         .routes(routes!(trash::trash))
         .routes(routes!(search::search))
         .routes(routes!(search::reshards))
