@@ -339,6 +339,34 @@ tests:
         eval_time: 10m
         exp_samples: []
       - {expr: *ShardPostSweepOverdue, eval_time: 20m, exp_samples: [{labels: '{resource_namespace="ns",name="bad"}', value: 1}]}
+  - name: ShardPostBackupOverdue
+    interval: 1m
+    input_series:
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="bad"}', values: -172800x40}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="bad"}', values: 1x40}
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="good"}', values: -169200x40}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="good"}', values: 1x40}
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="off"}', values: -900000x40}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="off"}', values: 0x40}
+    promql_expr_test:
+      - expr: &ShardPostBackupOverdue 'count without (alertname, alertstate, severity) (ALERTS{alertname="ShardPostBackupOverdue", alertstate="firing"})'
+        eval_time: 10m
+        exp_samples: []
+      - {expr: *ShardPostBackupOverdue, eval_time: 20m, exp_samples: [{labels: '{namespace="ns",shardpost_cluster="bad"}', value: 1}]}
+  - name: ShardPostNoGoodBackup
+    interval: 1m
+    input_series:
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="bad"}', values: 0x2900}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="bad"}', values: 1x2900}
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="good"}', values: 60x2900}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="good"}', values: 1x2900}
+      - {series: 'imapceph_backup_last_good_timestamp_seconds{namespace="ns",shardpost_cluster="off"}', values: 0x2900}
+      - {series: 'imapceph_backup_enabled{namespace="ns",shardpost_cluster="off"}', values: 0x2900}
+    promql_expr_test:
+      - expr: &ShardPostNoGoodBackup 'count without (alertname, alertstate, severity) (ALERTS{alertname="ShardPostNoGoodBackup", alertstate="firing"})'
+        eval_time: 47h59m
+        exp_samples: []
+      - {expr: *ShardPostNoGoodBackup, eval_time: 48h1m, exp_samples: [{labels: '{namespace="ns",shardpost_cluster="bad"}', value: 1}]}
   - name: ShardPostOperatorDown
     interval: 1m
     input_series:

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::is_default;
 use crate::{
-    Auth, ClusterStatus, Edge, Jmap, Learning, Lmtp, Maintenance, Outgoing, Quota, Runners, Servers, ServiceSpec,
-    Sieve, Storage, Switch, Tls,
+    Auth, Backup, ClusterStatus, Edge, Jmap, Learning, Lmtp, Maintenance, Outgoing, Quota, Runners, Servers,
+    ServiceSpec, Sieve, Storage, Switch, Tls,
 };
 
 /// Sections of the server's configuration file, each with its keys.
@@ -107,6 +107,9 @@ pub struct ShardPostClusterSpec {
     /// When the scrub and the sweep run.
     #[serde(default)]
     pub maintenance: Maintenance,
+    /// Nightly backups of all accounts, and the restore of a whole cluster from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
     /// The marks that a new store starts with; by default, all that the image has but `blob/shared`. For a store that
     /// exists, use a ClusterMark.
     #[schemars(length(max = 64), inner(length(max = 64), pattern(r"^[a-z0-9_]+/[a-z0-9_]+$")))]

@@ -7,6 +7,7 @@
 #![expect(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for the same")]
 
 mod auth;
+mod backup;
 mod cluster;
 mod delivery;
 mod edge;
@@ -29,6 +30,7 @@ use kube::CustomResourceExt;
 use serde_json::json;
 
 pub use auth::*;
+pub use backup::*;
 pub use cluster::*;
 pub use delivery::*;
 pub use edge::*;

@@ -36,7 +36,7 @@ pub struct Maintenance {
     pub reshard_window: Option<String>,
 }
 
-fn window_or_never() -> kube::core::Rule {
+pub(crate) fn window_or_never() -> kube::core::Rule {
     kube::core::Rule::new(format!("self == '{NEVER}' || {}", rules::WINDOW))
         .message("give two different times of the day, as in 01:00-05:00, or never")
 }

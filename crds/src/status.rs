@@ -5,7 +5,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{PoolMove, PushStatus, ReshardStatus, ScheduleStatus};
+use crate::{PoolMove, PushStatus, ReshardStatus, RestoreStatus, ScheduleStatus};
 
 /// What the operator last saw.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +16,8 @@ pub struct ClusterStatus {
     pub observed_generation: i64,
     /// `Ready`: all pods run this spec and the store's id is recorded. `Available`: at least one pod serves.
     /// `Reconciling`: on the way to `Ready`. `Stalled`: it will not get there without help. `AdminReachable`: the
-    /// operator can run jobs and marks. `StorageReady`: Rook's pools and client are ready.
+    /// operator can run jobs and marks. `StorageReady`: Rook's pools and client are ready. `BackedUp`: the last
+    /// good backup began less than 48 hours ago.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     pub conditions: Vec<Condition>,
@@ -68,6 +69,12 @@ pub struct ClusterStatus {
     /// The weekly sweep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<ScheduleStatus>,
+    /// The nightly backup. Its `lastSuccess` is when the last good one began, whoever started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<ScheduleStatus>,
+    /// Of `spec.backup.restore`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<RestoreStatus>,
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

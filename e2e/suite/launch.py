@@ -37,13 +37,21 @@ def install_imapclient() -> Path:
     return prefix / "bin/python"
 
 
+def install_seaweedfs() -> Path:
+    """An S3 server that starts in seconds."""
+    prefix = HOME / "seaweedfs"
+    if not any(prefix.glob("conda-meta/seaweedfs-*")):
+        show("micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", "seaweedfs=4")
+    return prefix / "bin/weed"
+
+
 def in_lab(full: bool, only: str) -> int:
     if os.geteuid() != 0:
         sys.exit("e2e/run: the lab needs root; see --help for using another cluster")
     tools = HOME / "kube-tools"
     show(ROOT / "e2e/install", *PACKAGES, *(FULL_PACKAGES if full else []))
     show(KUBE_LAB, "install", tools)
-    imapclient_python = install_imapclient()
+    imapclient_python, seaweedfs = install_imapclient(), install_seaweedfs()
     built = build()
 
     with ExitStack() as cleanup:
@@ -68,7 +76,7 @@ def in_lab(full: bool, only: str) -> int:
         address = run(*inside, "printenv", "NODE_IP").strip()
         run(*inside, CEPH_LAB, "up", ceph, "--osds", "3", "--store", "bluestore" if full else "memstore", "--addr", address)
 
-        lab = Lab(str(ceph), str(kube), str(conformance), str(binaries), str(imapclient_python), full)
+        lab = Lab(str(ceph), str(kube), str(conformance), str(binaries), str(imapclient_python), str(seaweedfs), full)
         site = Site("lab", str(ceph / "ceph.conf"), images.SERVER, images.OPERATOR, lab)
         scenarios = [*inside, "env", f"TMPDIR={work}", sys.executable, "-Bum", "suite", "--only", only]
         done = subprocess.run([*scenarios, "--inside", site.to_json()], stdin=subprocess.DEVNULL)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .scenarios import cost, crashes, faults, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
-from .scenarios import resource, rollouts
+from .scenarios import backups, resource, rollouts
 from .scenarios import beside_dovecot, clients, delivery, logins, monitoring, plugin, push, reloads, reshards, serving, storage
 from .site import Site
 from .world import World
@@ -65,6 +65,8 @@ LAB: list[Scenario] = [
     marks.a_mark_waits_for_capable_pods_and_then_refuses_a_rollback,
     migrations.a_mark_and_a_migration_reach_schema_2_under_traffic_and_kills,
     migrations.a_move_of_the_system_pool_is_put_back_on_failure_and_completes_after_a_kill,
+    backups.a_cluster_is_backed_up_to_s3_and_restored_into_fresh_pools,
+    backups.a_backup_on_a_claim_gives_an_expunged_message_back,
     renewals.new_certificates_and_users_need_no_restart,
     on_rook.a_cluster_on_rook_follows_its_key_and_outlives_its_resource,
     reshards.an_index_waits_for_its_window_and_is_resharded_online,

@@ -18,6 +18,7 @@ class Lab:
     conformance_binary: str
     binaries: str
     imapclient_python: str
+    seaweedfs: str
     full: bool
 
 

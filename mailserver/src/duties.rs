@@ -13,8 +13,8 @@ use store::Store;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::Site;
 use crate::config::{Config, Role};
+use crate::{Site, backups};
 
 /// The tasks end when they have been told to drain and their work in hand is done.
 pub(crate) async fn start(
@@ -25,7 +25,9 @@ pub(crate) async fn start(
     drain: &CancellationToken,
 ) -> anyhow::Result<JoinSet<()>> {
     let (config, random) = (&site.config, Arc::new(SystemRandom));
-    let board = Board::open(store.clone(), random.clone()).await?;
+    let repository = site.backup.clone().map(|settings| backup::Backups::new(store.clone(), settings));
+    backups::measure(store, repository.is_some(), metrics);
+    let board = Board::open(store.clone(), random.clone()).await?.with_backups(repository);
     let host = &config.server.hostname;
     let roll_call = RollCall::open(store.clone(), random.clone(), sessions.clone(), host.clone()).await?;
     let users = site.logins.as_ref().map(|logins| logins.users.clone());
@@ -64,6 +66,7 @@ pub(crate) async fn start(
 /// that is checked again.
 pub(crate) async fn register(config: &Config, store: &Store) -> anyhow::Result<()> {
     renew(config, store).await;
+    backups::refuse_while_restoring(store, config.server.role).await?;
     Ok(store.check_placement().await?)
 }
 

@@ -12,6 +12,7 @@
 //! - On SIGTERM, what has been begun is finished, up to a deadline.
 
 mod backend;
+mod backups;
 mod check;
 mod config;
 pub mod ctl;

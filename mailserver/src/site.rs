@@ -27,6 +27,7 @@ pub struct Site {
     pub(crate) rspamd: Option<Arc<Rspamd>>,
     /// If this process pushes.
     pub(crate) push_client: Option<Arc<push::Https>>,
+    pub(crate) backup: Option<backup::Settings>,
     pub(crate) global_scripts: Globals,
     pub(crate) script_files: Watched,
 }
@@ -86,6 +87,7 @@ impl Site {
         Ok(Self {
             store: config.store_settings()?,
             push_client: config.push_client()?,
+            backup: config.backup.checked()?,
             config,
             logins,
             admin_tls,

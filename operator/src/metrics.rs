@@ -47,7 +47,7 @@ impl Metrics {
         registry.register("resource_state", "1 for the state that a resource is in", metrics.states.clone());
         registry.register(
             "maintenance_last_success_timestamp_seconds",
-            "When a scheduled scrub or sweep last ended clean",
+            "When a scheduled scrub or sweep last ended clean, or the last good backup began",
             metrics.last_successes.clone(),
         );
         metrics

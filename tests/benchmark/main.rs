@@ -1,6 +1,7 @@
 //! ShardPost beside Dovecot, through their binaries and protocols. `docs/benchmark.md` has the method.
 
 mod agreement;
+mod backup;
 mod bodies;
 mod ceph;
 mod descriptions;
@@ -70,6 +71,8 @@ enum Task {
     Import(import::Options),
     /// Measure shared bodies and the migration to them, on one OSD. The exit status is 1 if a bar is missed.
     Bodies(bodies::Options),
+    /// Measure a second backup against the first, on one OSD. The exit status is 1 if a bar is missed.
+    Backup(backup::Options),
     /// List the searches of the samples on which the scan, the index and Dovecot differ.
     Agreement,
     /// List the envelopes, structures, sections, orders and threads of the samples on which Dovecot differs.
@@ -106,6 +109,7 @@ fn main() -> Result<ExitCode> {
         Task::Jmap(options) => jmap::run(&bench, &options)?,
         Task::Import(options) => import::run(&bench, &options)?,
         Task::Bodies(options) => bodies::run(&bench, &options)?,
+        Task::Backup(options) => backup::run(&bench, &options)?,
         Task::Agreement => agreement::run(&bench)?,
         Task::Descriptions => descriptions::run(&bench).map(|()| true)?,
         Task::Pigeonhole(options) => pigeonhole::run(&bench, &options).map(|()| true)?,

@@ -230,6 +230,24 @@ groups:
         annotations:
           summary: 'No sweep of {{ $labels.resource_namespace }}/{{ $labels.name }} has ended clean for 22 days'
           description: '`kubectl shardpost status` shows the last result, and what it waits for.'
+      - alert: ShardPostBackupOverdue
+        expr: |-
+          time() - max by (namespace, shardpost_cluster) (imapceph_backup_last_good_timestamp_seconds != 0) > 2 * 86400
+          and max by (namespace, shardpost_cluster) (imapceph_backup_enabled) == 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The last good backup of {{ $labels.namespace }}/{{ $labels.shardpost_cluster }} is over 2 days old'
+          description: '`shardpostctl backup status` names the problems, and `job list` what a backup waits for.'
+      - alert: ShardPostNoGoodBackup
+        expr: |-
+          max by (namespace, shardpost_cluster) (imapceph_backup_last_good_timestamp_seconds) == 0
+          and max by (namespace, shardpost_cluster) (imapceph_backup_enabled) == 1
+        for: 48h
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.namespace }}/{{ $labels.shardpost_cluster }} has never had a good backup'
+          description: '`shardpostctl backup status` names the problems, and `job list` what a backup waits for.'
   - name: shardpost-operator
     rules:
       - alert: ShardPostOperatorDown

@@ -380,6 +380,131 @@ spec:
                 x-kubernetes-validations:
                 - message: set passwdSecretName, ldap or nauthilus
                   rule: has(self.passwdSecretName) || has(self.ldap) || has(self.nauthilus)
+              backup:
+                description: Nightly backups of all accounts, and the restore of a whole cluster from one.
+                nullable: true
+                properties:
+                  claimName:
+                    description: |-
+                      A PersistentVolumeClaim that all server and runner pods can mount at once. They see only its folder
+                      `shardpost-backup/<the cluster's name>`.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  keepDays:
+                    description: Every backup is kept for so many days; by default 14. The newest and the last good one are always kept.
+                    format: int32
+                    maximum: 3660.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  keepWeeks:
+                    description: One backup of each week is kept for so many weeks; by default 8.
+                    format: int32
+                    maximum: 1040.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  restore:
+                    description: |-
+                      Fills a new cluster on empty pools from a backup. Its mail ports stay closed until that is done, or this is
+                      removed. It does nothing to a cluster that serves already.
+                    nullable: true
+                    properties:
+                      number:
+                        description: The backup's number. By default, the newest.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      takeOver:
+                        description: |-
+                          Afterwards this cluster backs up into the same repository, and the one that made the backup no longer can.
+                          Leave it out for a drill.
+                        type: boolean
+                    type: object
+                  s3:
+                    description: A bucket, which should not be on the same Ceph.
+                    nullable: true
+                    properties:
+                      allowUnencrypted:
+                        description: Allows an `http://` endpoint, to which all mail then goes in the clear.
+                        type: boolean
+                      bucket:
+                        description: It must exist.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      caSecret:
+                        description: The authorities to trust, in place of the image's.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key in it.
+                            maxLength: 253
+                            pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: Secrets whose names end in .shardpost.io belong to the operator
+                              rule: '!self.endsWith(''.shardpost.io'')'
+                        required:
+                        - key
+                        - name
+                        type: object
+                      credentialsSecretName:
+                        description: A Secret in this namespace with the keys `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: Secrets whose names end in .shardpost.io belong to the operator
+                          rule: '!self.endsWith(''.shardpost.io'')'
+                      endpoint:
+                        description: Such as `https://s3.example.org`. By default, Amazon's for the region.
+                        maxLength: 300
+                        nullable: true
+                        pattern: ^https?://[^/@\s]+/?$
+                        type: string
+                      prefix:
+                        description: The repository's place in the bucket. Each store needs its own.
+                        nullable: true
+                        type: string
+                      region:
+                        description: By default `us-east-1`.
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    - credentialsSecretName
+                    type: object
+                    x-kubernetes-validations:
+                    - message: plain HTTP needs allowUnencrypted
+                      rule: '!has(self.endpoint) || self.endpoint.startsWith(''https://'') || self.?allowUnencrypted.orValue(false)'
+                  sample:
+                    description: Accounts that each backup restores as a test; by default 3.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  window:
+                    default: 22:00-06:00
+                    description: The hours in which a backup starts each day, in `maintenance.timeZone`, or `never`. It pauses at their end.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give two different times of the day, as in 01:00-05:00, or never
+                      rule: self == 'never' || self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]-(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$') && self.substring(0, 5) != self.substring(6) && self != '00:00-24:00'
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of s3, claimName
+                  rule: '[has(self.s3), has(self.claimName)].exists_one(set, set)'
               config:
                 additionalProperties:
                   type: object
@@ -3661,6 +3786,207 @@ spec:
               observedGeneration: -1
             description: What the operator last saw.
             properties:
+              backup:
+                description: The nightly backup. Its `lastSuccess` is when the last good one began, whoever started it.
+                nullable: true
+                properties:
+                  current:
+                    description: The run that has started and not ended.
+                    nullable: true
+                    properties:
+                      counts:
+                        description: What it has handled.
+                        properties:
+                          accounts:
+                            description: Accounts, with those that are skipped or fail.
+                            format: int64
+                            type: integer
+                          bytes:
+                            description: Bytes of those messages.
+                            format: int64
+                            type: integer
+                          mailboxes:
+                            description: Mailboxes in them.
+                            format: int64
+                            type: integer
+                          messages:
+                            description: Messages in them.
+                            format: int64
+                            type: integer
+                        required:
+                        - accounts
+                        - bytes
+                        - mailboxes
+                        - messages
+                        type: object
+                      ended:
+                        description: When it was done, failed or was cancelled.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failed:
+                        description: Accounts that it gave up on.
+                        format: int64
+                        type: integer
+                      id:
+                        description: For `shardpostctl job show`.
+                        type: string
+                      percent:
+                        description: How far it has got.
+                        format: int32
+                        type: integer
+                      problems:
+                        description: The first failures and unrepaired findings.
+                        items:
+                          type: string
+                        type: array
+                      reason:
+                        description: Why it waits, or why it was given up.
+                        nullable: true
+                        type: string
+                      repaired:
+                        description: Findings that were put right.
+                        format: int64
+                        type: integer
+                      skipped:
+                        description: Accounts that were idle.
+                        format: int64
+                        type: integer
+                      started:
+                        description: When a runner first worked on it.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      state:
+                        description: '`Waiting` is for the window, or for Ceph''s health.'
+                        enum:
+                        - Queued
+                        - Waiting
+                        - Running
+                        - Done
+                        - Failed
+                        - Cancelled
+                        type: string
+                      unrepaired:
+                        description: Findings that need a person.
+                        format: int64
+                        type: integer
+                    required:
+                    - counts
+                    - failed
+                    - id
+                    - percent
+                    - repaired
+                    - skipped
+                    - state
+                    - unrepaired
+                    type: object
+                  last:
+                    description: The last run that ended.
+                    nullable: true
+                    properties:
+                      counts:
+                        description: What it has handled.
+                        properties:
+                          accounts:
+                            description: Accounts, with those that are skipped or fail.
+                            format: int64
+                            type: integer
+                          bytes:
+                            description: Bytes of those messages.
+                            format: int64
+                            type: integer
+                          mailboxes:
+                            description: Mailboxes in them.
+                            format: int64
+                            type: integer
+                          messages:
+                            description: Messages in them.
+                            format: int64
+                            type: integer
+                        required:
+                        - accounts
+                        - bytes
+                        - mailboxes
+                        - messages
+                        type: object
+                      ended:
+                        description: When it was done, failed or was cancelled.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failed:
+                        description: Accounts that it gave up on.
+                        format: int64
+                        type: integer
+                      id:
+                        description: For `shardpostctl job show`.
+                        type: string
+                      percent:
+                        description: How far it has got.
+                        format: int32
+                        type: integer
+                      problems:
+                        description: The first failures and unrepaired findings.
+                        items:
+                          type: string
+                        type: array
+                      reason:
+                        description: Why it waits, or why it was given up.
+                        nullable: true
+                        type: string
+                      repaired:
+                        description: Findings that were put right.
+                        format: int64
+                        type: integer
+                      skipped:
+                        description: Accounts that were idle.
+                        format: int64
+                        type: integer
+                      started:
+                        description: When a runner first worked on it.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      state:
+                        description: '`Waiting` is for the window, or for Ceph''s health.'
+                        enum:
+                        - Queued
+                        - Waiting
+                        - Running
+                        - Done
+                        - Failed
+                        - Cancelled
+                        type: string
+                      unrepaired:
+                        description: Findings that need a person.
+                        format: int64
+                        type: integer
+                    required:
+                    - counts
+                    - failed
+                    - id
+                    - percent
+                    - repaired
+                    - skipped
+                    - state
+                    - unrepaired
+                    type: object
+                  lastSuccess:
+                    description: When a run last ended with nothing left unrepaired.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  nextStart:
+                    description: When the next window opens. It is in the past while a run that is due cannot start.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  waitingFor:
+                    description: Why a run that is due has not started.
+                    nullable: true
+                    type: string
+                type: object
               cephHealth:
                 description: 'What Rook last said of Ceph, such as `HEALTH_WARN: OSD_DOWN`.'
                 nullable: true
@@ -3669,7 +3995,8 @@ spec:
                 description: |-
                   `Ready`: all pods run this spec and the store's id is recorded. `Available`: at least one pod serves.
                   `Reconciling`: on the way to `Ready`. `Stalled`: it will not get there without help. `AdminReachable`: the
-                  operator can run jobs and marks. `StorageReady`: Rook's pools and client are ready.
+                  operator can run jobs and marks. `StorageReady`: Rook's pools and client are ready. `BackedUp`: the last
+                  good backup began less than 48 hours ago.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -3845,6 +4172,106 @@ spec:
                 - capped
                 - due
                 - running
+                type: object
+              restore:
+                description: Of `spec.backup.restore`.
+                nullable: true
+                properties:
+                  complete:
+                    default: false
+                    description: Every account is as in the backup.
+                    type: boolean
+                  run:
+                    description: The job that the operator has started.
+                    nullable: true
+                    properties:
+                      counts:
+                        description: What it has handled.
+                        properties:
+                          accounts:
+                            description: Accounts, with those that are skipped or fail.
+                            format: int64
+                            type: integer
+                          bytes:
+                            description: Bytes of those messages.
+                            format: int64
+                            type: integer
+                          mailboxes:
+                            description: Mailboxes in them.
+                            format: int64
+                            type: integer
+                          messages:
+                            description: Messages in them.
+                            format: int64
+                            type: integer
+                        required:
+                        - accounts
+                        - bytes
+                        - mailboxes
+                        - messages
+                        type: object
+                      ended:
+                        description: When it was done, failed or was cancelled.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      failed:
+                        description: Accounts that it gave up on.
+                        format: int64
+                        type: integer
+                      id:
+                        description: For `shardpostctl job show`.
+                        type: string
+                      percent:
+                        description: How far it has got.
+                        format: int32
+                        type: integer
+                      problems:
+                        description: The first failures and unrepaired findings.
+                        items:
+                          type: string
+                        type: array
+                      reason:
+                        description: Why it waits, or why it was given up.
+                        nullable: true
+                        type: string
+                      repaired:
+                        description: Findings that were put right.
+                        format: int64
+                        type: integer
+                      skipped:
+                        description: Accounts that were idle.
+                        format: int64
+                        type: integer
+                      started:
+                        description: When a runner first worked on it.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      state:
+                        description: '`Waiting` is for the window, or for Ceph''s health.'
+                        enum:
+                        - Queued
+                        - Waiting
+                        - Running
+                        - Done
+                        - Failed
+                        - Cancelled
+                        type: string
+                      unrepaired:
+                        description: Findings that need a person.
+                        format: int64
+                        type: integer
+                    required:
+                    - counts
+                    - failed
+                    - id
+                    - percent
+                    - repaired
+                    - skipped
+                    - state
+                    - unrepaired
+                    type: object
                 type: object
               schemaVersion:
                 description: The store's schema version.

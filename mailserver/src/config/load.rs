@@ -57,6 +57,7 @@ impl Config {
         paths.extend(self.tls.paths());
         paths.extend(self.auth.paths());
         paths.extend(self.sieve.paths());
+        paths.extend(self.backup.paths());
         paths.push(self.jmap.push.ca_file.as_mut());
         let (outgoing, learning) = (&mut self.outgoing, &mut self.learning);
         let files =

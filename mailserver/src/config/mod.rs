@@ -1,6 +1,7 @@
 //! The configuration's keys and defaults. `docs/configuration.md` describes each.
 
 pub(crate) mod auth;
+mod backup;
 mod delivery;
 mod edge;
 mod imap;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::auth::Auth;
+pub use self::backup::Backup;
 pub use self::delivery::{Quota, ScriptSource, Sieve};
 pub use self::edge::{Edge, Lmtp, ManageSieve, Pop3, Tls};
 pub use self::imap::{Imap, Mailboxes};
@@ -57,6 +59,7 @@ pub struct Config {
     pub workers: Workers,
     pub jobs: Jobs,
     pub scrub: Scrub,
+    pub backup: Backup,
     pub fts: Fts,
     pub log: Log,
 }

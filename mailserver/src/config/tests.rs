@@ -54,6 +54,8 @@ fn a_bad_value_is_named() {
         ("server: {hostname: \"a\\r\\nb\"}", "server.hostname"),
         ("store: {id: abc}", "store.id: a store id is 32 hex digits"),
         ("server: {withhold_capabilities: [quota]}", "server.withhold_capabilities: \"quota\""),
+        ("backup: {s3: {bucket: mail}}", "backup.s3.access_key_id_file is missing"),
+        ("backup: {path: a, s3: {bucket: mail}}", "set only one of backup.path and backup.s3"),
         ("log: {format: xml}", "log.format: "),
         ("ceph: {conf: x}", "set exactly one"),
         ("embedded: {path: again}", "duplicate"),

@@ -42,6 +42,7 @@ impl Config {
         self.fts.validate()?;
         self.outgoing.validate()?;
         self.learning.validate()?;
+        self.backup.settings()?;
         self.mailboxes.paths(&self.imap.options()?)?;
 
         self.delivery_settings(Default::default())?;

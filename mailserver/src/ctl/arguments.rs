@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
 
 use super::archive::{ArchiveCommand, Export, Restore};
+use super::backup::{BackupCommand, Selection};
 use super::import::ImportCommand;
 use super::queue::QueueCommand;
 use super::time::parse_time;
@@ -178,6 +179,9 @@ pub enum Remote {
     Export(Export),
     /// Add to an account what an archive has and it lacks. The account is locked meanwhile
     Restore(Restore),
+    /// Backups of the whole store, and restores from them
+    #[command(subcommand)]
+    Backup(BackupCommand),
     /// Show what a job would do. Jobs that remove mail start only from a plan
     Plan {
         #[command(subcommand)]
@@ -255,6 +259,14 @@ pub struct Limits {
 
 #[derive(Subcommand)]
 pub enum PlanCommand {
+    /// Restore accounts from a backup
+    Restore {
+        /// Also remove what the backup lacks, into the trash, and set flags and settings back
+        #[arg(long)]
+        replace: bool,
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Remove messages, into the trash
     Expunge {
         /// Only in this mailbox

@@ -9,6 +9,7 @@ use super::arguments::{
     AccountCommand, AuthCommand, Bounds, ConnectionCommand, Hours, JobCommand, MarkCommand, PlanCommand, QuotaCommand,
     Range, Remote, SchemaCommand, ScrubOptions, ServerCommand, Start, Target,
 };
+use super::backup::{self, BackupCommand};
 use super::output::{Output, harmless};
 use super::{Failure, archive, import, push, queue, tables, wait};
 
@@ -58,6 +59,17 @@ pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<()
         Remote::Import(command) => import::run(command, client, output).await?,
         Remote::Export(options) => archive::export(options, client, output).await?,
         Remote::Restore(options) => archive::restore(options, client, output).await?,
+        Remote::Backup(BackupCommand::Run { parallel, hours, start }) => {
+            submit(JobSpec { parallel, ..hours.spec(Work::Backup {}) }, start).await?
+        }
+        Remote::Backup(BackupCommand::List) => output.show(&client.backups().await?, |all| backup::list(all))?,
+        Remote::Backup(BackupCommand::Status) => output.show(&client.backup_status().await?, backup::status)?,
+        Remote::Backup(BackupCommand::Restore { selection, start }) => submit(selection.spec(false), start).await?,
+        Remote::Backup(BackupCommand::RestoreAll { from, parallel, start }) => {
+            let work = Work::RestoreAll { backup: from };
+            submit(JobSpec { work, accounts: Accounts::All, window: None, parallel }, start).await?
+        }
+        Remote::Backup(BackupCommand::TakeOver) => output.show(&client.take_over_backups().await?, backup::status)?,
         Remote::PushStatus => output.show(&client.push().await?, push::status)?,
         Remote::Queue(command) => queue::run(command, client, output).await?,
         Remote::Scrub { options, target, start } => submit(target.spec(options.work(0)), start).await?,
@@ -146,6 +158,7 @@ impl PlanCommand {
             Self::Release { until, target } => target.spec(Work::Release { until }),
             Self::FtsLayout { due_only, target } => target.spec(Work::FtsLayout { due_only }),
             Self::FtsRebuild(target) => target.spec(Work::FtsRebuild {}),
+            Self::Restore { replace, selection } => selection.spec(replace),
             Self::Purge(target) => target.spec(Work::Purge {}),
             Self::Undelete { range, target } => target.spec(range.work()),
             Self::Scrub { options, allow_orphans, target } => target.spec(options.work(allow_orphans)),

@@ -2,6 +2,7 @@
 
 mod archive;
 mod arguments;
+mod backup;
 mod commands;
 mod import;
 mod output;

@@ -92,14 +92,17 @@ impl Managed for ShardPostCluster {
         });
         // One that Kubernetes refuses has halted.
         let is_rolling_out = decision.is_rolling_out && !matches!(outcome.failure, Some(Error::Rejected(_)));
-        maintenance::tend(kubernetes, self, &admin, is_rolling_out, &mut outcome, now).await;
+        let is_closed = observed.applied(&names, Role::Server).is_some_and(|applied| applied.awaits_restore);
+        maintenance::tend(kubernetes, self, &admin, is_rolling_out, is_closed, &mut outcome, now).await;
         Ok(outcome)
     }
 
     fn measure(metrics: &Metrics, subject: Subject<'_>, status: Option<&ClusterStatus>) {
-        for (work, schedule) in
-            [("scrub", status.map(|status| &status.scrub)), ("sweep", status.map(|status| &status.sweep))]
-        {
+        for (work, schedule) in [
+            ("scrub", status.map(|status| &status.scrub)),
+            ("sweep", status.map(|status| &status.sweep)),
+            ("backup", status.map(|status| &status.backup)),
+        ] {
             let success = schedule.and_then(|schedule| {
                 schedule.as_ref().filter(|schedule| schedule.next_start.is_some())?.last_success.as_ref()
             });

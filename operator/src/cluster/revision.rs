@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crds::{
-    Auth, Edge, Jmap, Learning, Lmtp, Outgoing, PodSettings, Quota, ServerConfig, ShardPostCluster, Sieve, Switch, Tls,
+    Auth, Backup, Edge, Jmap, Learning, Lmtp, Outgoing, PodSettings, Quota, ServerConfig, ShardPostCluster, Sieve,
+    Switch, Tls,
 };
 use k8s_openapi::api::core::v1::LocalObjectReference;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,9 @@ pub struct Revision {
     pub outgoing: Option<Outgoing>,
     pub learning: Option<Learning>,
     pub edge: Edge,
+    /// Without what only the operator acts on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
     pub ceph_secret: Option<String>,
     pub system_pool: Option<String>,
     pub servers: PodSettings,
@@ -80,6 +84,7 @@ impl Revision {
             outgoing: spec.outgoing,
             learning: spec.learning,
             edge: spec.edge,
+            backup: spec.backup.map(|backup| Backup { window: String::new(), restore: None, ..backup }),
             ceph_secret: spec.storage.ceph.map(|ceph| ceph.secret_name),
             system_pool: pools::of(cluster).and_then(|pools| pools.system),
             servers: spec.servers.pod,

@@ -173,6 +173,18 @@ impl Client {
         self.send(self.to(Method::GET, "push")).await
     }
 
+    pub async fn backups(&self) -> Answer<Vec<crate::Backup>> {
+        self.send(self.to(Method::GET, "backups")).await
+    }
+
+    pub async fn backup_status(&self) -> Answer<crate::BackupStatus> {
+        self.send(self.to(Method::GET, "backups/status")).await
+    }
+
+    pub async fn take_over_backups(&self) -> Answer<crate::BackupStatus> {
+        self.send(self.to(Method::POST, "backups/take-over")).await
+    }
+
     pub async fn queue(&self, filter: &QueueFilter, limit: &Limit) -> Answer<Queue> {
         self.send(self.to(Method::GET, "queue").query(filter).query(limit)).await
     }

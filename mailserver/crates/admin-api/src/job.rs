@@ -71,6 +71,25 @@ pub enum Work {
     },
     /// Copies accounts from another server, and compares both sides. It is started with its passwords.
     Import { pass: Box<ImportPass> },
+    /// Writes what has changed into the backup repository, restores a sample as a test, and removes old backups.
+    Backup {},
+    /// Adds to the accounts what a backup has and they lack.
+    Restore {
+        /// By default the newest.
+        backup: Option<u64>,
+        /// Another account, which is created if need be.
+        into: Option<String>,
+        /// Only this mailbox and those below it.
+        folder: Option<String>,
+        /// Also removes what the backup lacks, into the trash, and sets flags and settings back.
+        #[serde(default)]
+        replace: bool,
+    },
+    /// Fills an empty store from a backup, while only runners run.
+    RestoreAll {
+        /// By default the newest.
+        backup: Option<u64>,
+    },
 }
 
 impl Work {
@@ -89,12 +108,16 @@ impl Work {
             Self::Backfill {} => "backfill",
             Self::Schema { .. } => "schema",
             Self::Import { .. } => "import",
+            Self::Backup {} => "backup",
+            Self::Restore { .. } => "restore",
+            Self::RestoreAll { .. } => "restore_all",
         }
     }
 
     /// Such work is started only from a plan.
     pub fn is_destructive(&self) -> bool {
-        self.frees_space() || matches!(self, Self::Scrub { allow_orphans: 1.., .. })
+        self.frees_space()
+            || matches!(self, Self::Scrub { allow_orphans: 1.., .. } | Self::Restore { replace: true, .. })
     }
 
     /// Such work goes on while Ceph is unhealthy.

@@ -9,6 +9,7 @@
 //! - A mailbox is named by its path, with `/` between the levels.
 
 mod account;
+mod backup;
 mod client;
 mod cluster;
 mod import;
@@ -20,6 +21,7 @@ mod transfer;
 mod window;
 
 pub use account::*;
+pub use backup::*;
 pub use client::{Client, ClientError, Download};
 pub use cluster::*;
 pub use import::*;

@@ -18,7 +18,7 @@ use crate::{Error, Runner, existing_account};
 
 const ENOUGH_PENDING: usize = 128;
 /// With their pauses, these outlast the lock of a runner that has died.
-const ATTEMPTS_PER_ACCOUNT: u32 = 8;
+pub(crate) const ATTEMPTS_PER_ACCOUNT: u32 = 8;
 
 /// What the heartbeat writes into the record. The totals are exactly those of the accounts that the
 /// checkpoint has passed.
@@ -60,6 +60,7 @@ impl Batch<'_> {
                 Ok(true)
             }
             Work::Schema { version, .. } => self.migrate(version).await,
+            Work::Backup {} | Work::Restore { .. } | Work::RestoreAll { .. } => self.with_repository().await,
             _ => self.each_account().await,
         }
     }
@@ -78,20 +79,23 @@ impl Batch<'_> {
             == SweepReport::STEPS)
     }
 
+    pub fn parallel(&self) -> usize {
+        self.record.job.spec.parallel.unwrap_or(self.runner.settings.parallel).max(1) as usize
+    }
+
     pub async fn each_account(&self) -> Result<bool, Error> {
-        let parallel = self.record.job.spec.parallel.unwrap_or(self.runner.settings.parallel).max(1) as usize;
         while !self.stop.is_cancelled() {
             let pending = self.refill().await?;
             if pending.is_empty() {
                 return Ok(true);
             }
-            stream::iter(pending).for_each_concurrent(parallel, |name| self.account(name)).await;
+            stream::iter(pending).for_each_concurrent(self.parallel(), |name| self.account(name)).await;
         }
         Ok(false)
     }
 
     /// The accounts to do next.
-    async fn refill(&self) -> Result<Vec<String>, Error> {
+    pub async fn refill(&self) -> Result<Vec<String>, Error> {
         let Checkpoint { mut pending, cursor, .. } = self.progress.lock().checkpoint.clone();
         if pending.is_empty() && self.record.job.spec.accounts == Accounts::All {
             let mut cursor = decode(&cursor)?;
@@ -128,6 +132,12 @@ impl Batch<'_> {
             }
             Ok(()) => {}
         }
+        self.pass(&name, totals);
+    }
+
+    /// Moves the checkpoint past an account.
+    pub fn pass(&self, name: &str, totals: Totals) {
+        let spec = &self.record.job.spec;
         let outcome =
             [(totals.failed, "failed"), (totals.skipped, "skipped")].into_iter().find(|(count, _)| *count > 0);
         self.runner
@@ -137,8 +147,8 @@ impl Batch<'_> {
             .inc();
 
         let mut progress = self.progress.lock();
-        progress.checkpoint.pending.retain(|pending| *pending != name);
-        progress.checkpoint.positions.remove(&name);
+        progress.checkpoint.pending.retain(|pending| pending != name);
+        progress.checkpoint.positions.remove(name);
         work::add(&mut progress.totals, totals);
         if let Accounts::Named(all) = &spec.accounts {
             progress.per_mille = (1000 * progress.totals.accounts / all.len().max(1) as u64) as u32;

@@ -29,6 +29,7 @@ pub struct Board {
     pub(crate) expiry: DueQueue,
     /// Spares a runner in this process the wait for its next look.
     pub(crate) submitted: Arc<Notify>,
+    pub(crate) backups: Option<backup::Backups>,
 }
 
 impl Board {
@@ -39,6 +40,7 @@ impl Board {
             expiry: store.queue("jobs/expiry", 4).await?,
             records: store.records(),
             submitted: Arc::default(),
+            backups: None,
             store,
             random,
         })
@@ -268,11 +270,13 @@ impl Board {
                 for name in names.iter() {
                     match spec.work {
                         Work::Import { .. } => drop(account_to_fill(name)?),
+                        Work::Restore { .. } => {}
                         _ => drop(existing_account(&self.store, name).await?),
                     }
                 }
             }
         }
+        self.check_backup(&mut spec).await?;
         Ok(spec)
     }
 }

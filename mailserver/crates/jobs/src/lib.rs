@@ -15,6 +15,7 @@
 //!   saw: it never reaches mail or mailboxes that came later.
 //! - A plan starts one job, and so does an idempotency key.
 
+mod backups;
 mod batch;
 mod board;
 mod error;

@@ -31,9 +31,13 @@ impl Board {
             Accounts::All => self.store.accounts(None, SAMPLE + 1).await?.iter().map(ToString::to_string).collect(),
         };
         let is_sample = spec.accounts == Accounts::All && names.drain(SAMPLE.min(names.len())..).count() > 0;
-        let looks: Vec<_> = names.iter().map(|name| self.effect_on(name, &spec, created)).collect();
-        let effects: Vec<Option<Effect>> = stream::iter(looks).buffered(ACCOUNTS_AT_ONCE).try_collect().await?;
-        let effects: Vec<Effect> = effects.into_iter().flatten().collect();
+        let effects = if matches!(spec.work, Work::Restore { .. }) {
+            self.effects_of_restore(&spec.work, &names).await?
+        } else {
+            let looks: Vec<_> = names.iter().map(|name| self.effect_on(name, &spec, created)).collect();
+            let effects: Vec<Option<Effect>> = stream::iter(looks).buffered(ACCOUNTS_AT_ONCE).try_collect().await?;
+            effects.into_iter().flatten().collect()
+        };
         let mut notes = self.notes(&spec.work).await?;
         let is_over_cap = effects.iter().any(|effect| effect.over_cap);
         if is_over_cap {
@@ -47,7 +51,7 @@ impl Board {
             expires: created.checked_add(PLAN_LIFE).unwrap_or(created),
             is_final: is_over_cap
                 || matches!(spec.work, Work::Purge {} | Work::Release { .. } | Work::Scrub { allow_orphans: 1.., .. })
-                || spec.work.frees_space() && self.store.undelete_period().is_zero(),
+                || spec.work.is_destructive() && self.store.undelete_period().is_zero(),
             notes,
             effects,
             is_sample,
@@ -143,7 +147,18 @@ impl Board {
             Work::Schema { .. } => {
                 vec!["It locks nothing, and users see no difference. The version cannot be lowered again.".into()]
             }
-            Work::Scrub { .. } | Work::Import { .. } => Vec::new(),
+            Work::Restore { backup, replace, .. } => [
+                backup.map(|number| format!("The counts are those of the whole account in backup {number}.")),
+                replace.then(|| "It removes what the backup lacks, also mail that arrives before the job runs.".into()),
+                replace.then(|| "It sets flags, scripts, rights and settings back, which cannot be undone.".into()),
+                replace.then_some(held),
+                Some(LOCKS.into()),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
+            Work::RestoreAll { .. } => vec!["Until it has ended, no server can start.".into()],
+            Work::Scrub { .. } | Work::Import { .. } | Work::Backup {} => Vec::new(),
         })
     }
 }
@@ -196,6 +211,9 @@ async fn effect(account: &Account, work: &Work, as_of: Timestamp) -> Result<Effe
         | Work::FtsRebuild {}
         | Work::Schema { .. }
         | Work::Import { .. }
+        | Work::Backup {}
+        | Work::Restore { .. }
+        | Work::RestoreAll { .. }
         | Work::Sweep {}
         | Work::Backfill {} => {
             let overview = account.overview().await?;

@@ -48,6 +48,10 @@ pub(crate) struct Checkpoint {
     pub positions: BTreeMap<String, u64>,
     /// The schema version that the present pass leads to, and the messages converted before that pass.
     pub pass: Option<(u32, u64)>,
+    /// The backup that is being made, or restored whole.
+    pub backup: Option<u64>,
+    /// The cursor into that backup's accounts.
+    pub in_backup: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -171,7 +171,13 @@ impl Task<'_> {
                 account.confirm_reshard_need().await?;
                 totals.messages += account.usage().await?.messages;
             }
-            Work::Sweep {} | Work::Backfill {} | Work::Schema { .. } | Work::Import { .. } => {
+            Work::Sweep {}
+            | Work::Backfill {}
+            | Work::Schema { .. }
+            | Work::Import { .. }
+            | Work::Backup {}
+            | Work::Restore { .. }
+            | Work::RestoreAll { .. } => {
                 return Err(Error::Invalid("this work is not of one account".into()));
             }
         }

@@ -17,19 +17,25 @@ pub struct AccountName(Arc<str>);
 
 impl AccountName {
     const SMOKE_TEST: &str = "~smoke-test";
+    const RESTORE_TEST: &str = "~restore-test";
 
     /// [`Self::new`] refuses this name, so no user has it. It is not in the account directory.
     pub fn smoke_test() -> Self {
         Self(Self::SMOKE_TEST.into())
     }
 
-    pub(crate) fn is_smoke_test(&self) -> bool {
-        self.as_str() == Self::SMOKE_TEST
+    /// The same for the account into which a backup is restored as a test.
+    pub fn restore_test() -> Self {
+        Self(Self::RESTORE_TEST.into())
+    }
+
+    pub(crate) fn is_reserved(&self) -> bool {
+        self.0.starts_with('~')
     }
 
     /// For a name that the store itself has written down.
     pub(crate) fn stored(name: &str) -> Result<Self, InvalidName> {
-        if name == Self::SMOKE_TEST { Ok(Self::smoke_test()) } else { Self::new(name) }
+        if [Self::SMOKE_TEST, Self::RESTORE_TEST].contains(&name) { Ok(Self(name.into())) } else { Self::new(name) }
     }
 
     pub fn new(name: &str) -> Result<Self, InvalidName> {

@@ -106,8 +106,8 @@ pub use submissions::{
     SendAttempt, SmtpReply, Submission, SubmissionId, SubmissionKind, SubmissionLimits, Submissions, WaitingSubmission,
 };
 pub use system::{
-    AuthFlush, AuthFlushes, Broadcast, Broadcasts, Census, Due, DueQueue, Index, IndexCursor, LastScrub, Mark,
-    MarkRefusal, MovePhase, MoveRun, OpenError, QueuedContent, Records, Registration, Relocation, Revision,
+    AuthFlush, AuthFlushes, Broadcast, Broadcasts, Census, Due, DueQueue, Essentials, Index, IndexCursor, LastScrub,
+    Mark, MarkRefusal, MovePhase, MoveRun, OpenError, QueuedContent, Records, Registration, Relocation, Revision,
     Whereabouts,
 };
 pub use trash::{Removed, Restored};

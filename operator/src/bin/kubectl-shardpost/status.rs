@@ -25,7 +25,8 @@ impl Report {
         let marks = self.marks.iter().filter(|mark| mark.spec.cluster == name);
         let jobs = self.jobs.iter().filter(|job| job.spec.cluster == name);
         let migrations = self.migrations.iter().filter(|migration| migration.spec.cluster == name);
-        let schedules = [("scrub", &status.scrub), ("sweep", &status.sweep)];
+        let mut schedules = vec![("scrub", &status.scrub), ("sweep", &status.sweep)];
+        schedules.extend(status.backup.is_some().then_some(("backup", &status.backup)));
         let tables = [
             self.summary(&status),
             table(["CONDITION", "STATUS", "REASON", "SINCE", "MESSAGE"], status.conditions.iter().map(condition)),
@@ -35,7 +36,7 @@ impl Report {
             table(["MIGRATION", "DONE", "FAILED", "PER HOUR", "SECONDS LEFT", "STATE"], migrations.map(migration)),
             table(
                 ["SCHEDULED", "LAST", "NOW", "NEXT"],
-                schedules.map(|(work, status)| schedule(work, status.as_ref())),
+                schedules.into_iter().map(|(work, status)| schedule(work, status.as_ref())),
             ),
         ];
         tables.into_iter().flatten().collect::<Vec<_>>().join("\n\n")

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crds::{Auth, Edge, Protocol, SecretKey, ServerConfig, Upstream};
+use crds::{Auth, Backup, Edge, Protocol, SecretKey, ServerConfig, Upstream};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::config::BACKUP_DIR;
 use super::{IMAP, IMAPS, JMAP, JMAPS, MANAGESIEVE, POP3, POP3S, Port};
 use crate::cluster::revision::Revision;
 use crate::object::to_json;
@@ -23,7 +24,7 @@ pub fn field_for<'a>(section: &'a str, key: &str) -> Option<&'a str> {
         ("edge", _) | (_, "proxy_protocol") => Some("edge"),
         ("jmap", "idle_timeout_seconds") => None,
         ("lmtp", "recipient_delimiter" | "detail_mailboxes")
-        | ("jmap" | "sieve" | "quota" | "outgoing" | "learning", _) => Some(section),
+        | ("jmap" | "sieve" | "quota" | "outgoing" | "learning" | "backup", _) => Some(section),
         _ => None,
     }
 }
@@ -60,6 +61,7 @@ impl<'a> Access<'a> {
         access.add_auth(&revision.auth);
         access.add_edge(&revision.edge);
         access.add_delivery(revision);
+        revision.backup.iter().for_each(|backup| access.add_backup(backup));
         access.set("jmap", as_settings(&revision.jmap));
         if let Some(push) = revision.jmap.as_ref().map(|jmap| &jmap.push) {
             let settings = access.with_files(push, &[("ca_file", &push.ca_secret)]);
@@ -71,6 +73,13 @@ impl<'a> Access<'a> {
             settings.extend((!by_name.is_empty()).then(|| ("certificates".into(), json!(by_name))));
             access.set("tls", settings);
         }
+        access
+    }
+
+    /// Of all this, a runner needs only the way to the backups.
+    pub fn of_runner(revision: &'a Revision) -> Self {
+        let mut access = Self::default();
+        revision.backup.iter().for_each(|backup| access.add_backup(backup));
         access
     }
 
@@ -141,6 +150,20 @@ impl<'a> Access<'a> {
             let settings =
                 self.with_files(filter, &[("password_file", &filter.password_secret), ("ca_file", &filter.ca_secret)]);
             self.set("learning", settings);
+        }
+    }
+
+    fn add_backup(&mut self, backup: &'a Backup) {
+        let numbers = [("keep_days", backup.keep_days), ("keep_weeks", backup.keep_weeks), ("sample", backup.sample)];
+        self.set("backup", numbers.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))));
+        self.set("backup", backup.claim_name.as_ref().map(|_| ("path".into(), BACKUP_DIR.into())));
+        if let Some(s3) = &backup.s3 {
+            let mut settings = self.with_files(s3, &[("ca_file", &s3.ca_secret)]);
+            settings.extend([
+                self.file("access_key_id_file", &s3.credentials_secret_name, "AWS_ACCESS_KEY_ID"),
+                self.file("secret_access_key_file", &s3.credentials_secret_name, "AWS_SECRET_ACCESS_KEY"),
+            ]);
+            self.set("backup", [("s3".into(), settings.into())]);
         }
     }
 
@@ -221,6 +244,19 @@ mod tests {
             json!({"both": ["ldap", "token"], "ca": ["ca.crt"], "masters": ["passwd"], "main": pair, "other": pair});
         assert_eq!(json!(secrets), mounted);
         assert_eq!(json!(revision.secrets()), json!(["both", "ca", "ceph", "main", "masters", "other"]));
+    }
+
+    #[test]
+    fn a_backups_window_and_restore_are_not_rolled_out() {
+        let s3 = json!({"bucket": "mail", "credentialsSecretName": "s3"});
+        let revision = Revision::of(&cluster(json!({"backup": {"s3": s3, "keepDays": 3}})));
+        let later = json!({"backup": {"s3": s3, "keepDays": 3, "window": "never", "restore": {}}});
+        assert_eq!(revision, Revision::of(&cluster(later)));
+        let s3 = json!({
+            "bucket": "mail", "access_key_id_file": format!("{SECRETS_DIR}/s3/AWS_ACCESS_KEY_ID"),
+            "secret_access_key_file": format!("{SECRETS_DIR}/s3/AWS_SECRET_ACCESS_KEY"),
+        });
+        assert_eq!(json!(Access::of(&revision).config["backup"]), json!({"s3": s3, "keep_days": 3}));
     }
 
     #[test]

@@ -8,7 +8,13 @@ use crate::cluster::revision::Release;
 use crate::cluster::{Names, Role};
 
 pub fn build(names: &Names<'_>, release: &Release) -> Job {
-    let blueprint = Blueprint { role: Role::Check, release, settings: &release.revision.servers, runs_workers: false };
+    let blueprint = Blueprint {
+        role: Role::Check,
+        release,
+        settings: &release.revision.servers,
+        runs_workers: false,
+        awaits_restore: false,
+    };
     let mut metadata = names.owned(names.check(&release.id), Role::Check.name());
     metadata.labels.get_or_insert_default().insert(REVISION_LABEL.to_owned(), release.id.clone());
     // The kubelet tries again, at most five minutes apart. So the last error stays in view, and a

@@ -13,6 +13,7 @@ pub const CONFIG_DIR: &str = "/etc/shardpost/config";
 pub const CEPH_DIR: &str = "/etc/shardpost/ceph";
 pub const ADMIN_DIR: &str = "/etc/shardpost/admin";
 pub const DATA_DIR: &str = "/var/lib/shardpost";
+pub const BACKUP_DIR: &str = "/var/backups/shardpost";
 pub const SPOOL_DIR: &str = "/var/spool/shardpost";
 pub const ADMIN_SOCKET: &str = "/var/spool/shardpost/admin.sock";
 

@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::pod::{self, Blueprint};
+use crate::cluster::maintenance::awaits_restore;
 use crate::cluster::revision::Release;
 use crate::cluster::{Names, Role};
 use crate::object::to_json;
@@ -24,6 +25,8 @@ pub struct Applied {
     pub release: Release,
     pub settings: PodSettings,
     pub runs_workers: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_restore: bool,
     template: PodTemplateSpec,
 }
 
@@ -41,15 +44,20 @@ impl Applied {
             (Role::Push, None) => earlier.as_ref().map(|earlier| earlier.settings.clone()).unwrap_or_default(),
             _ => release.revision.servers.clone(),
         };
+        // Pods that have served go on serving, whatever the spec says and even if the status is lost.
+        let awaits_restore = awaits_restore(names.cluster)
+            && matches!(role, Role::Server | Role::Push)
+            && earlier.as_ref().is_none_or(|earlier| earlier.awaits_restore);
         let is_same = |earlier: &Self| {
             (&earlier.release.id, &earlier.release.image, &earlier.settings, earlier.runs_workers)
                 == (&release.id, &release.image, settings, runs_workers)
+                && earlier.awaits_restore == awaits_restore
         };
         let template = match earlier.filter(is_same) {
             Some(earlier) => earlier.template,
-            None => pod::template(names, &Blueprint { role, release, settings, runs_workers }),
+            None => pod::template(names, &Blueprint { role, release, settings, runs_workers, awaits_restore }),
         };
-        Self { release: release.clone(), settings: settings.clone(), runs_workers, template }
+        Self { release: release.clone(), settings: settings.clone(), runs_workers, awaits_restore, template }
     }
 }
 

@@ -7,7 +7,13 @@ use crate::cluster::revision::Release;
 use crate::cluster::{Names, Role};
 
 pub fn build(names: &Names<'_>, name: String, release: &Release, to: &str) -> Job {
-    let blueprint = Blueprint { role: Role::Move, release, settings: &release.revision.servers, runs_workers: false };
+    let blueprint = Blueprint {
+        role: Role::Move,
+        release,
+        settings: &release.revision.servers,
+        runs_workers: false,
+        awaits_restore: false,
+    };
     let mut template = pod::template(names, &blueprint);
     for container in template.spec.iter_mut().flat_map(|pod| &mut pod.containers) {
         container.args.get_or_insert_default().push(format!("--to={to}"));

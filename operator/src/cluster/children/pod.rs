@@ -31,6 +31,8 @@ pub struct Blueprint<'a> {
     pub release: &'a Release,
     pub settings: &'a PodSettings,
     pub runs_workers: bool,
+    /// It runs as a runner, with no mail port.
+    pub awaits_restore: bool,
 }
 
 pub fn selector(names: &Names<'_>, role: Role) -> LabelSelector {
@@ -179,6 +181,7 @@ fn environment(names: &Names<'_>, blueprint: &Blueprint<'_>) -> Vec<EnvVar> {
         EnvVar { name: "SHARDPOST_STORE__ID".to_owned(), value_from, value: None },
         plain("SHARDPOSTCTL_SOCKET", config::ADMIN_SOCKET),
         match blueprint.role {
+            _ if blueprint.awaits_restore => plain("SHARDPOST_SERVER__ROLE", Role::Runner.name()),
             role @ (Role::Runner | Role::Push) => plain("SHARDPOST_SERVER__ROLE", role.name()),
             _ => plain("WORKERS_RUN", &blueprint.runs_workers.to_string()),
         },
@@ -193,11 +196,23 @@ fn volumes(names: &Names<'_>, blueprint: &Blueprint<'_>) -> Vec<(Volume, VolumeM
         mounted("spool", config::SPOOL_DIR, Volume { empty_dir: Some(Default::default()), ..Default::default() }),
         mounted("admin", config::ADMIN_DIR, secret(&names.admin_secret(), &certificates::SERVER_KEYS)),
     ];
-    if !matches!(role, Role::Runner | Role::Move) {
-        for (number, (name, keys)) in Access::of(revision).secrets.into_iter().enumerate() {
-            let folder = format!("{}/{name}", access::SECRETS_DIR);
-            volumes.push(mounted(&format!("secret-{number}"), &folder, secret(name, &Vec::from_iter(keys))));
-        }
+    let access = match role {
+        Role::Move => Access::default(),
+        Role::Runner => Access::of_runner(revision),
+        _ => Access::of(revision),
+    };
+    for (number, (name, keys)) in access.secrets.into_iter().enumerate() {
+        let folder = format!("{}/{name}", access::SECRETS_DIR);
+        volumes.push(mounted(&format!("secret-{number}"), &folder, secret(name, &Vec::from_iter(keys))));
+    }
+    if let Some(claim_name) = revision.backup.as_ref().and_then(|backup| backup.claim_name.clone())
+        && Role::LASTING.contains(&role)
+    {
+        let persistent_volume_claim = Some(PersistentVolumeClaimVolumeSource { claim_name, read_only: None });
+        let (volume, mount) =
+            mounted("backup", config::BACKUP_DIR, Volume { persistent_volume_claim, ..Default::default() });
+        // Else naming a claim would show a cluster's image whatever others keep there.
+        volumes.push((volume, VolumeMount { sub_path: Some(format!("shardpost-backup/{}", names.name)), ..mount }));
     }
     if storage.embedded.is_none() {
         let name = revision.ceph_secret.clone().unwrap_or_else(|| names.rook_secret());
@@ -243,7 +258,13 @@ mod tests {
         let release = &release(&cluster);
         template(
             &Names::of(&cluster),
-            &Blueprint { role, release, settings: &release.revision.servers, runs_workers: true },
+            &Blueprint {
+                role,
+                release,
+                settings: &release.revision.servers,
+                runs_workers: true,
+                awaits_restore: false,
+            },
         )
     }
 
@@ -265,6 +286,12 @@ mod tests {
         for (role, changes, expected) in [
             (Role::Server, json!({"tls": {"secretName": "tls"}}), "config spool admin secret-0 secret-1 ceph"),
             (Role::Runner, json!({"tls": {"secretName": "tls"}}), "config spool admin ceph"),
+            (Role::Runner, json!({"backup": {"claimName": "nfs"}}), "config spool admin backup ceph"),
+            (
+                Role::Runner,
+                json!({"backup": {"s3": {"bucket": "mail", "credentialsSecretName": "s3"}}}),
+                "config spool admin secret-0 ceph",
+            ),
             (Role::Check, json!({"storage": {"embedded": {}}}), "config spool admin secret-0"),
         ] {
             let volumes = built(role, changes).spec.unwrap().volumes.unwrap();

@@ -1,8 +1,9 @@
-//! The nightly scrub and the weekly sweep.
+//! The nightly scrub and backup, and the weekly sweep.
 //!
 //! The operator only starts them. Each is submitted with its window, so the runners pause it at the
 //! window's end and while Ceph is unhealthy, also when the operator is away.
 
+mod backups;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -11,13 +12,14 @@ use admin_api::{Client, ClientError, Hold, Idempotency};
 use crds::{ClusterStatus, ScheduleStatus, ShardPostCluster};
 use jiff::Timestamp;
 
+pub use self::backups::awaits_restore;
 pub use self::schedule::Schedule;
 use self::schedule::{Seen, Step};
 use crate::admin::Access;
 use crate::conditions::Verdict;
 use crate::controller::Outcome;
-use crate::job;
 use crate::kubernetes::Kubernetes;
+use crate::{job, time};
 
 const ROLLOUT: &str = "a rollout runs";
 /// Renewed with each look, so it ends by itself after the rollout, or if the operator dies.
@@ -29,19 +31,29 @@ pub async fn tend(
     cluster: &ShardPostCluster,
     admin: &Access,
     is_rolling_out: bool,
+    is_closed: bool,
     outcome: &mut Outcome<ClusterStatus>,
     now: Timestamp,
 ) {
     let hold = hold(cluster, is_rolling_out, outcome.status.ceph_health.as_deref());
+    let backups = backups::tend(kubernetes, cluster, admin, is_closed, outcome).await;
     // The cluster's verdict names a window that is not valid.
-    let Ok(schedules) = Schedule::both(&cluster.spec.maintenance) else { return };
-    for (schedule, status) in schedules.iter().zip([&mut outcome.status.scrub, &mut outcome.status.sweep]) {
+    let (Ok([scrub, sweep]), Ok(backup)) = (Schedule::both(&cluster.spec.maintenance), Schedule::backup(&cluster.spec))
+    else {
+        return;
+    };
+    let known_good = outcome.status.backup.as_ref().and_then(|status| status.last_success.clone());
+    for (schedule, status, hold) in [
+        (scrub, &mut outcome.status.scrub, hold.as_deref()),
+        (sweep, &mut outcome.status.sweep, hold.as_deref()),
+        (backup, &mut outcome.status.backup, hold.as_deref().or(backups.hold.as_deref())),
+    ] {
         let before = status.take().unwrap_or_default();
         let seen = match admin {
-            Ok(admin) => observe(admin, schedule, &before, now).await.map_err(|error| error.to_string()),
+            Ok(admin) => observe(admin, &schedule, &before, now).await.map_err(|error| error.to_string()),
             Err(why) => Err(why.clone()),
         };
-        let (mut after, step) = schedule.decide(&before, seen.as_ref().map_err(String::as_str), hold.as_deref(), now);
+        let (mut after, step) = schedule.decide(&before, seen.as_ref().map_err(String::as_str), hold, now);
         if let (Some(step), Ok(admin)) = (step, admin) {
             take(kubernetes, admin, step, &mut after).await;
         }
@@ -51,8 +63,14 @@ pub async fn tend(
         }
         *status = Some(after).filter(|after| *after != ScheduleStatus::default());
     }
-    let has_work =
-        [&outcome.status.scrub, &outcome.status.sweep].into_iter().flatten().any(|status| status.current.is_some());
+    if cluster.spec.backup.is_some() {
+        // The store also knows of backups that were started by hand.
+        let last_good = backups.status.map_or(known_good, |it| it.last_good.map(|good| time::to_kube(good.started)));
+        outcome.further.push(("BackedUp", backups::age(last_good.as_ref().map(time::from_kube), now)));
+        outcome.status.backup.get_or_insert_default().last_success = last_good;
+    }
+    let schedules = [&outcome.status.scrub, &outcome.status.sweep, &outcome.status.backup];
+    let has_work = schedules.into_iter().flatten().any(|status| status.current.is_some());
     if let Some(admin) = admin.as_ref().ok().filter(|_| has_work && hold.as_deref() == Some(ROLLOUT)) {
         kubernetes.begin("hold the batches back".to_owned());
         if let Err(error) = admin.hold_batches(&Hold { reason: ROLLOUT.to_owned(), seconds: HOLD_SECONDS }).await {

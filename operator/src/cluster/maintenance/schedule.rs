@@ -1,7 +1,7 @@
 //! When a recurring job is due. No I/O and no clock.
 
 use admin_api::{Accounts, DailyHours, InvalidWindow, Job, JobSpec, Opening, Window, Work};
-use crds::{Maintenance, NEVER, RunState, ScheduleStatus, Weekday};
+use crds::{Maintenance, NEVER, RunState, ScheduleStatus, ShardPostClusterSpec, Weekday};
 use jiff::Timestamp;
 
 use crate::job::describe_run;
@@ -31,14 +31,20 @@ pub enum Step {
     Cancel(String),
 }
 
+fn window(hours: &str, spec: &Maintenance) -> Result<Option<(Window, DailyHours)>, InvalidWindow> {
+    let window = (hours != NEVER).then(|| Window { hours: hours.to_owned(), time_zone: spec.time_zone.clone() });
+    window.map(|window| window.parse().map(|hours| (window, hours))).transpose()
+}
+
 impl Schedule {
+    pub fn backup(spec: &ShardPostClusterSpec) -> Result<Self, InvalidWindow> {
+        let hours = spec.backup.as_ref().map_or(NEVER, |backup| &backup.window);
+        Ok(Self { work: Work::Backup {}, window: window(hours, &spec.maintenance)?, weekday: None })
+    }
+
     /// The scrub and the sweep.
     pub fn both(spec: &Maintenance) -> Result<[Self; 2], InvalidWindow> {
-        let window = |hours: &str| {
-            let window =
-                (hours != NEVER).then(|| Window { hours: hours.to_owned(), time_zone: spec.time_zone.clone() });
-            window.map(|window| window.parse().map(|hours| (window, hours))).transpose()
-        };
+        let window = |hours| window(hours, spec);
         let scrub = Work::Scrub { verify: false, listing: false, skip_idle: true, allow_orphans: 0 };
         Ok([
             Self { work: scrub, window: window(&spec.scrub_window)?, weekday: None },

@@ -1,5 +1,6 @@
 mod accounts;
 mod auth;
+mod backups;
 mod cluster;
 mod jobs;
 mod moving;
@@ -63,6 +64,9 @@ fn all() -> OpenApiRouter<Services> {
         .routes(routes!(push::push))
         .routes(routes!(queue::queue, queue::give_up))
         .routes(routes!(queue::retry))
+        .routes(routes!(backups::backups))
+        .routes(routes!(backups::backup_status))
+        .routes(routes!(backups::take_over))
         .routes(routes!(jobs::plan))
         .routes(routes!(jobs::apply))
         .routes(routes!(jobs::jobs, jobs::submit))

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod backups;
 mod import;
 mod schema;
 
@@ -29,6 +30,7 @@ struct Site {
     settings: store::Settings,
     admin: Process,
     board: Board,
+    backup: Option<backup::Settings>,
     seeds: AtomicU64,
 }
 
@@ -47,10 +49,13 @@ impl Running {
 
 impl Site {
     async fn with(settings: store::Settings) -> Self {
-        let cluster = Cluster::new(1);
+        Self::on(Cluster::new(1), settings).await
+    }
+
+    async fn on(cluster: Cluster, settings: store::Settings) -> Self {
         let admin = cluster.start(settings.clone()).await.unwrap();
         let board = Board::open(admin.store.clone(), Arc::new(SeededRandom::new(0))).await.unwrap();
-        Self { cluster, settings, admin, board, seeds: 1.into() }
+        Self { cluster, settings, admin, board, backup: None, seeds: 1.into() }
     }
 
     async fn with_accounts(count: usize) -> Self {
@@ -70,6 +75,7 @@ impl Site {
         let mut process = self.cluster.start(self.settings.clone()).await.unwrap();
         let seed = self.seeds.fetch_add(1, Ordering::Relaxed);
         let board = Board::open(process.store.clone(), Arc::new(SeededRandom::new(seed))).await.unwrap();
+        let board = board.with_backups(self.backup.clone().map(|it| backup::Backups::new(process.store.clone(), it)));
         process
             .client
             .set_faults(Faults { latency: Duration::from_millis(20)..Duration::from_millis(80), ..Faults::default() });

@@ -23,7 +23,7 @@ pub(crate) async fn create(journal: &Journal) -> Result<(), Error> {
     if is_established(context, &journal.account).await? {
         return Ok(());
     }
-    let is_listed = !journal.account.is_smoke_test();
+    let is_listed = !journal.account.is_reserved();
     if is_listed {
         register_account(context, &journal.account, false).await?;
     }

@@ -10,7 +10,7 @@ use crate::system::{ADMIN, Listing};
 use crate::{Error, Store, format};
 
 const PREFIX: &str = "kv.";
-const VALUE: &str = "value";
+pub(super) const VALUE: &str = "value";
 const MAX_RECORD_BYTES: usize = 4 << 20;
 const MAX_UPDATE_ROUNDS: u32 = 32;
 
