@@ -65,8 +65,8 @@ def a_cluster_is_backed_up_to_s3_and_restored_into_fresh_pools(world: World) -> 
         assert not lost.holds("BackedUp")
         pods, now = lost.incarnations(), datetime.now(UTC)
         lost.change({"backup": {"window": f"{now - timedelta(minutes=1):%H:%M}-{now + timedelta(minutes=30):%H:%M}"}})
-        run = until("the scheduled backup", lambda: lost.status().get("backup", {}).get("last"))
-        assert run["state"] == "Done", run
+        until("the scheduled backup", lambda: "last" in lost.status().get("backup", {}))
+        assert lost.status()["backup"]["last"]["state"] == "Done", lost.status()
         until("the condition", lambda: lost.holds("BackedUp"))
         assert lost.incarnations() == pods
         metrics = world.http(world.leader(), "/metrics")

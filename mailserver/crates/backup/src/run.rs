@@ -28,6 +28,8 @@ pub struct Run {
     /// Where to look for an account's last entry, in this order.
     bases: Vec<u64>,
     suspect: Vec<String>,
+    /// In this store's last good backup. Even a purged account stays, so fewer mean damage.
+    earlier_accounts: u64,
 }
 
 /// What a backup has of one account.
@@ -101,7 +103,10 @@ impl Backups {
                 }
             }
         }
-        Ok(Run { backups: self.clone(), repository, number, started, bases, suspect })
+        let store = self.store.id().to_string();
+        let last_good = history.complete().rfind(|backup| backup.is_good() && backup.store == store);
+        let earlier_accounts = last_good.map_or(0, |backup| backup.accounts);
+        Ok(Run { backups: self.clone(), repository, number, started, bases, suspect, earlier_accounts })
     }
 }
 
@@ -201,6 +206,13 @@ impl Run {
         }
         if let Some(lost @ 1..) = expected.checked_sub(backup.accounts) {
             add_problems(&mut backup, lost, [format!("the repository has lost the entries of {lost} accounts")]);
+        }
+        if let Some(lost @ 1..) = self.earlier_accounts.checked_sub(expected) {
+            add_problems(
+                &mut backup,
+                lost,
+                [format!("the account directory has lost {lost} accounts; run a backfill")],
+            );
         }
         Ok((backup, sample))
     }

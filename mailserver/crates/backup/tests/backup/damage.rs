@@ -79,6 +79,17 @@ async fn a_damaged_folder_keeps_its_last_listing_and_the_others_go_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_directory_that_has_lost_its_accounts_ages_no_backup_out() {
+    let mut site = Site::new().await;
+    site.settings.retention = ONLY_THE_LAST;
+    site.deliver(ALICE, 0..2, 100).await;
+    site.back_up().await;
+    let empty = site.backups().begin().await.unwrap().finish(0, &CancellationToken::new()).await.unwrap();
+    assert_eq!((empty.is_good(), site.numbers().await), (false, vec![2, 1]));
+    assert_eq!(site.in_backup(Some(1), ALICE).await, site.picture(ALICE).await);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_test_restore_finds_a_spoilt_pack_and_the_next_backup_replaces_it() {
     let mut site = Site::new().await;
     site.settings.sample = 1;
