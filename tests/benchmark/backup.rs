@@ -16,7 +16,7 @@ use crate::{ACCOUNT, Bench};
 const CONNECTIONS: usize = 8;
 /// One message in so many is new, and as many get a flag.
 const CHANGED_ONE_IN: usize = 100;
-/// The time is mostly that of walking the account directory, which does not shrink with the change.
+/// Every backup walks the 256 shards of the account directory, so a small run misses these.
 const MOST_OF_THE_FIRST: [(&str, f64); 3] = [("seconds", 0.2), ("bytes uploaded", 0.05), ("RADOS operations", 0.05)];
 
 #[derive(Args)]
@@ -38,7 +38,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
         (Ceph::start(&bench.folder.join("ceph"), 1, &options.object_store)?, bench.folder.join("repository"));
     std::fs::create_dir(&repository)?;
     // A test restore costs what its accounts hold, whatever has changed.
-    let settings = format!("{}backup: {{path: {repository:?}, sample: 0}}\n", ceph.storage());
+    let settings = format!("{}\nbackup: {{path: {repository:?}, sample: 0}}\n", ceph.storage());
     let mut server = ShardPost::start(bench, "backup", &settings)?;
     let (messages, changed) = (options.messages, options.messages.div_ceil(CHANGED_ONE_IN));
     let idle = (messages / 5).max(COLLEAGUES);

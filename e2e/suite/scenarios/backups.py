@@ -16,6 +16,13 @@ from .resource import refusal
 ONE_POD = {"servers": {"replicas": 1}}
 
 
+def destroy(world: World, cluster: Cluster) -> None:
+    storage = world.kube.get(cluster.resource)["spec"]["storage"]["ceph"]
+    cluster.delete()
+    for pool in ("indexPool", "dataPool"):
+        world.ceph.delete_pool(storage[pool])
+
+
 def furnish(world: World, cluster: Cluster, users: list[str]) -> None:
     pod, samples = cluster.pods()[0], mail.samples()
     with world.lmtp(pod) as lmtp:
@@ -80,7 +87,7 @@ def a_cluster_is_backed_up_to_s3_and_restored_into_fresh_pools(world: World) -> 
         assert second["uploaded_bytes"] * 100 < first["uploaded_bytes"] and len(second["tested"]) == 1
         before, store = {user: picture(world, lost, user) for user in users}, lost.status()["storeId"]
         assert all(sum("Entw" in name for name in seen) == 2 for seen in before.values())
-        lost.kube.kubectl("delete", lost.resource)
+        destroy(world, lost)
 
         backup = {"s3": bucket, "window": "never", "sample": 0, "restore": {"takeOver": True}}
         heir = world.new_cluster("heir", {**ONE_POD, "backup": backup})
@@ -99,7 +106,7 @@ def a_cluster_is_backed_up_to_s3_and_restored_into_fresh_pools(world: World) -> 
         heir.ctl("backup", "run", "--wait")
         newest = heir.ctl("backup", "status")["last_good"]
         assert (newest["number"], newest["messages"]) == (3, second["messages"] + 1), newest
-        heir.kube.kubectl("delete", heir.resource)
+        destroy(world, heir)
 
 
 def a_backup_on_a_claim_gives_an_expunged_message_back(world: World) -> None:
@@ -126,4 +133,4 @@ def a_backup_on_a_claim_gives_an_expunged_message_back(world: World) -> None:
     assert cluster.ctl("backup", "restore", "--wait", user)["totals"]["messages"] == 1
     with world.imap(pod, user) as imap:
         assert mail.fetch_all(imap) == before
-    kube.kubectl("delete", cluster.resource)
+    destroy(world, cluster)

@@ -49,3 +49,15 @@ impl From<object_store::Error> for Error {
         Self::Repository(why)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_code_of_an_answer_is_shown() {
+        let answer = "400: <Error><Code>InvalidToken</Code><AWSAccessKeyId>key</AWSAccessKeyId></Error>";
+        let error = Error::from(object_store::Error::Generic { store: "S3", source: answer.into() });
+        assert_eq!(error, Error::Repository("Generic S3 error: 400: InvalidToken".into()));
+    }
+}
