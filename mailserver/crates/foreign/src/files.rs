@@ -77,10 +77,10 @@ impl Root {
     }
 }
 
-/// Those that are not empty.
+/// Those that are not blank.
 pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix(BOM).unwrap_or(text);
-    text.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty())
+    text.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.trim_ascii().is_empty())
 }
 
 /// State whose methods wait for the file system.

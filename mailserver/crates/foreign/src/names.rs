@@ -34,7 +34,7 @@ pub fn path_on_disk(spelled: &[u8], separator: u8) -> Result<MailboxPath, Invali
 /// Dovecot's list: names with the layout's separator, or with tabs after a line `V 2`.
 pub fn subscriptions(file: &[u8], separator: u8, remarks: &mut Remarks) -> BTreeSet<MailboxPath> {
     let mut lines = crate::files::lines(file).peekable();
-    let separator = if lines.next_if(|line| *line == b"V\t2").is_some() { b'\t' } else { separator };
+    let separator = if lines.next_if(|line| line.trim_ascii() == b"V\t2").is_some() { b'\t' } else { separator };
     let path = |line: &[u8]| {
         let path = path_on_disk(line.strip_suffix(&[separator]).unwrap_or(line), separator);
         let name = String::from_utf8_lossy(line);

@@ -188,7 +188,7 @@ impl OpenFolder {
                     let why = failure.as_deref().unwrap_or("the server does not give it");
                     asked.iter().for_each(|uid| _ = found.entry(*uid).or_insert_with(|| Fetched::Failed(why.into())));
                 }
-                is_alone = failure.is_some();
+                is_alone = failure.is_some() && !is_alone;
                 left.retain(|uid| !found.contains_key(uid));
             }
         }

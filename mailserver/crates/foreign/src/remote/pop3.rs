@@ -88,9 +88,8 @@ impl Pop3 {
         Ok(all.into_values().collect())
     }
 
-    /// What `digest` makes of each header, or `None` where the server does not give it.
-    pub async fn headers<T>(&mut self, numbers: &[u32], digest: impl Fn(&[u8]) -> T) -> Result<Vec<Option<T>>, Fault> {
-        let mut digests = Vec::new();
+    /// Hands over each header as it comes, or `None` where the server does not give it.
+    pub async fn headers(&mut self, numbers: &[u32], mut each: impl FnMut(Option<&[u8]>) + Send) -> Result<(), Fault> {
         for chunk in numbers.chunks(if self.pipelines { PIPELINE } else { 1 }) {
             let commands: Vec<_> = chunk.iter().map(|number| format!("TOP {number} 0")).collect();
             self.wire.send(commands.join("\r\n").as_bytes()).await?;
@@ -103,13 +102,13 @@ impl Pop3 {
                     }
                 };
                 match self.status().await {
-                    Ok(()) => self.rest(add).await.map(|()| digests.push(Some(digest(&header))))?,
-                    Err(Fault::Declined(_)) => digests.push(None),
+                    Ok(()) => self.rest(add).await.map(|()| each(Some(&header)))?,
+                    Err(Fault::Declined(_)) => each(None),
                     Err(fault) => return Err(fault),
                 }
             }
         }
-        Ok(digests)
+        Ok(())
     }
 
     /// Frees the maildrop for the user at once. Hanging up would do so too, so a failure is of no concern.

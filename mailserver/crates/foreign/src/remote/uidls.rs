@@ -18,6 +18,7 @@ use crate::served::{self, MBOX_FIELDS};
 
 /// A client that holds the maildrop is usually done within seconds.
 const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(10)];
+const MAX_RECONNECTS: u32 = 40;
 
 /// By UID, for the messages that are out of the ordinary.
 pub type Pop3Facts = HashMap<u32, (Option<Uidl>, Option<NonZeroU32>)>;
@@ -67,12 +68,10 @@ async fn match_all(
             by_uid(link, inbox, &pairs.uids, "UID RFC822.SIZE", |it| it.get("RFC822.SIZE")?.number::<u64>()).await?;
         pairs.join_by_position(&listed, &sizes);
         if pairs.is_open() {
-            let numbers: Vec<_> = pairs.places.iter().map(|place| listed[*place].number).collect();
-            let theirs: HashMap<_, _> =
-                pairs.places.iter().copied().zip(pop3.headers(&numbers, digest).await?).collect();
+            let theirs = their_headers(&mut pop3, &link.login, endpoint, &listed, &pairs.places).await?;
             let header = |values: &Value| Some(digest(values.get("BODY[HEADER]")?.text()?));
             let ours = by_uid(link, inbox, &pairs.uids, "UID BODY.PEEK[HEADER]", header).await?;
-            let (their, our) = (|place| theirs.get(&place).copied().flatten(), |uid| ours.get(&uid).copied());
+            let (their, our) = (|place| theirs.get(&place).copied(), |uid| ours.get(&uid).copied());
             pairs.join(|place| their(place).zip(listed[place].size), |uid| our(uid).zip(sizes.get(&uid).copied()));
             pairs.join(their, our);
         }
@@ -97,6 +96,32 @@ async fn match_all(
         }
     }
     Ok(facts)
+}
+
+/// By place. Dovecot hangs up on a message that it cannot read, which is passed over the second time.
+async fn their_headers(
+    pop3: &mut Pop3,
+    login: &Login,
+    endpoint: Endpoint,
+    listed: &[Listed],
+    places: &[usize],
+) -> Result<HashMap<usize, blake3::Hash>, Fault> {
+    let mut left: Vec<_> = places.iter().map(|place| (*place, listed[*place].number)).collect();
+    let (mut digests, mut suspect, mut reconnects) = (HashMap::new(), None, 0..MAX_RECONNECTS);
+    loop {
+        let numbers: Vec<_> = left.iter().map(|(_, number)| *number).collect();
+        let mut unanswered: VecDeque<_> = left.iter().map(|(place, _)| *place).collect();
+        match pop3.headers(&numbers, |header| digests.extend(unanswered.pop_front().zip(header.map(digest)))).await {
+            Err(Fault::Broken(_)) if reconnects.next().is_some() => {}
+            result => return result.map(|()| digests),
+        }
+        unanswered.pop_front_if(|place| suspect == Some(*place));
+        suspect = unanswered.front().copied();
+        // Each session numbers the messages anew.
+        *pop3 = connect(login, endpoint).await?;
+        let numbers: HashMap<_, _> = pop3.list().await?.into_iter().map(|it| (it.uidl, it.number)).collect();
+        left = unanswered.into_iter().filter_map(|place| Some((place, *numbers.get(&listed[place].uidl)?))).collect();
+    }
 }
 
 async fn by_uid<T: Send>(
