@@ -18,7 +18,8 @@ HOME = Path(os.environ.get("SHARDPOST_E2E_HOME", "/var/tmp/shardpost"))
 PACKAGES = ["build-essential", "ceph-common", "ceph-mon", "ceph-osd", "librados-dev", "prometheus"]
 PACKAGES += ["fetchmail", "haproxy", "isync", "ldap-utils", "neomutt", "offlineimap3", "python3-cryptography", "slapd"]
 PACKAGES += ["libsasl2-modules", "postfix", "redis-server", "rspamd", "sasl2-bin", "sieve-connect"]
-FULL_PACKAGES = ["mmdebstrap", *(f"dovecot-{part}" for part in ("imapd", "lmtpd", "managesieved", "pop3d", "sieve"))]
+PACKAGES += [f"dovecot-{part}" for part in ("imapd", "lmtpd", "managesieved", "pop3d", "sieve")]
+FULL_PACKAGES = ["mmdebstrap"]
 
 
 def build() -> dict[str, Path]:

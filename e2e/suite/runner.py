@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .scenarios import cost, crashes, faults, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
-from .scenarios import backups, resource, rollouts
+from .scenarios import backups, moving, resource, rollouts
 from .scenarios import beside_dovecot, clients, delivery, logins, monitoring, plugin, push, reloads, reshards, serving, storage
 from .site import Site
 from .world import World
@@ -72,6 +72,10 @@ LAB: list[Scenario] = [
     reshards.an_index_waits_for_its_window_and_is_resharded_online,
     maintenance.connections_are_listed_and_closed_through_another_server,
     maintenance.a_batch_waits_for_an_osd_that_is_down_but_not_for_other_warnings,
+    moving.accounts_move_from_a_live_dovecot_and_clients_download_nothing_again,
+    moving.a_message_that_dovecot_cannot_read_is_named_and_comes_with_the_next_pass,
+    moving.dovecots_maildir_and_mbox_import_as_dovecot_serves_them,
+    moving.dovecot_opens_an_export_with_the_same_uids,
     crashes.killed_servers_and_runners_lose_nothing,
     faults.a_ceph_outage_restarts_no_pod,
 ]
