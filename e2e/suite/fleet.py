@@ -162,7 +162,7 @@ class Fleet:
         (self.folder / "next").replace(self.folder / "secret")
 
     def server(self, name: str) -> Process:
-        ports = {protocol: {**self.config.get(protocol, {}), "addr": "127.0.0.1:0"} for protocol in ("lmtp", "imap")}
+        ports = {protocol: {"addr": "127.0.0.1:0"} for protocol in ("lmtp", "imap")}
         return self.start(name, {**self.config, **ports, "auth": {"passwd_file": "users"}})
 
     def runner(self, name: str) -> Process:

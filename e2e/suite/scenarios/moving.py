@@ -71,7 +71,7 @@ NOT_IN_FILES = ("MODSEQ", "special use", "annotations")
 @contextmanager
 def new_shardpost(world: World) -> Iterator[tuple[Server, Process]]:
     anywhere = {"addr": "127.0.0.1:0"}
-    with new_fleet(world, [ALICE, BOB], pop3=anywhere, managesieve=anywhere, imap={"share_with_anyone": True}) as fleet:
+    with new_fleet(world, [ALICE, BOB], pop3=anywhere, managesieve=anywhere) as fleet:
         process = fleet.server("ours")
         fleet.runner("runner")
         yield Server.of(process), process
@@ -98,7 +98,7 @@ def use(server: Server, user: str, messages: list[bytes]) -> None:
         ok(imap.append(DRAFTS, r"(\Draft $Label1)", '"29-Feb-2004 23:30:00 -0800"', mail.generated("draft", 1 << 20)))
         for number, message in enumerate(messages):
             ok(imap.append(SAMPLES, f"(k{number % 5})", '"01-Jan-2020 01:00:00 +0200"', message))
-        for who, rights in (("carol@example.org", "lrswk"), ("$staff", "lrt"), ("-dave@example.org", "r"), ("anyone", "l")):
+        for who, rights in (("carol@example.org", "lrswk"), ("$staff", "lrt"), ("-dave@example.org", "r")):
             ok(imap.setacl(SAMPLES, who, rights))
         ok(imap.select())
         ok(imap.store("2,4", "+FLAGS", r"(\Seen \Answered \Flagged $Forwarded work)"))
@@ -107,11 +107,6 @@ def use(server: Server, user: str, messages: list[bytes]) -> None:
         ok(imap.store("2", "+FLAGS", r"(\Deleted)"))
         ok(imap.check())
     server.sieve(user, b'PUTSCRIPT "main" "keep;"', 'PUTSCRIPT "später" "stop;"'.encode(), b'SETACTIVE "main"')
-
-
-def annotate(server: Server, user: str) -> None:
-    with server.imap(user) as imap:
-        ok(imap.xatom("SETMETADATA", f'{DRAFTS} (/private/comment "comment-mine")'))
 
 
 def count(view: View) -> int:
@@ -196,7 +191,9 @@ def accounts_move_from_a_live_dovecot_and_clients_download_nothing_again(world: 
         starttls = [*command, "--security", "starttls", "--port", str(PORT), "--pop3-port", str(PORT + 2), "--source-ca"]
         use(theirs, ALICE, samples())
         use(theirs, BOB, [])
-        annotate(theirs, ALICE)
+        with theirs.imap(ALICE) as imap:
+            ok(imap.xatom("SETMETADATA", f'{DRAFTS} (/private/comment "comment-mine")'))
+            ok(imap.setacl(DRAFTS, "anyone", "l"))
         untouched = theirs.view(BOB)
         assert failed(process, *implicit, str(stranger.certificate), "--pre-copy").count("invalid peer certificate") == 2
 
