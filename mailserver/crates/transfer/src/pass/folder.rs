@@ -107,7 +107,8 @@ impl<'a> FolderPass<'a> {
         let claim = match self.pass.policy.course(held, self.numbers, &self.pass.holdings) {
             Course::Exact(claim) => Some(claim),
             Course::Anew(claim) => {
-                self.remove_all(Uid(1)..END).await?;
+                // Mail that arrives meanwhile stays, and makes the claim fail.
+                self.remove_all(Uid(1)..held.uid_next).await?;
                 self.note("the source has changed its UIDVALIDITY, so it was copied again");
                 Some(claim)
             }

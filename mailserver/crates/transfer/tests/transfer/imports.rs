@@ -1,12 +1,16 @@
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use objects::Faults;
 use store::portable::{Grant, Script};
-use store::testing;
-use store::{FlagUpdate, Identifier, MailboxId, ModSeq, Rights, ScriptName, SpecialUse, Uid, UidValidity, Uidl};
+use store::testing::{self, Process};
+use store::{
+    AccountName, FlagUpdate, Identifier, MailboxId, ModSeq, Rights, ScriptName, SpecialUse, Uid, UidValidity, Uidl,
+};
 use tokio::time::Instant;
-use transfer::{Content, Error, Import, Pace};
+use transfer::{Call, Content, Error, Import, Local, Pace, Target};
 
 use crate::support::{ALICE, Other, account, append, clean, flags, listing, path, start, target, view};
 
@@ -258,5 +262,46 @@ async fn passes_on_a_faulty_store_end_with_each_message_once() {
         let alice = account(&process, ALICE);
         assert_eq!(listing(&alice, "INBOX").await, Vec::from_iter((1..=40).map(|n| format!("{n}00={n}"))).join(" "));
         assert_eq!(view(&alice, "Plain").await.entries.len(), 40, "seed {seed}");
+    }
+}
+
+/// Delivers a message before one of the calls.
+struct Receiving<'a> {
+    process: &'a Process,
+    target: Local,
+    calls_before: AtomicI32,
+}
+
+#[async_trait]
+impl Target for Receiving<'_> {
+    fn account(&self) -> &AccountName {
+        self.target.account()
+    }
+
+    async fn answer(&self, call: Call) -> Result<serde_json::Value, Error> {
+        if self.calls_before.fetch_sub(1, Ordering::Relaxed) == 0 {
+            append(self.process, &account(self.process, ALICE), "INBOX", "here").await;
+        }
+        self.target.answer(call).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn mail_that_arrives_while_a_renumbered_folder_is_emptied_stays() {
+    for calls in 0.. {
+        let ((_cluster, process), mut other) = (start(9).await, Other::new());
+        other.put("INBOX", 1, "before");
+        other.pre_copy(&process).await;
+        other.create("INBOX", 2000);
+        other.put("INBOX", 1, "after");
+        let target = Receiving { process: &process, target: target(&process, ALICE), calls_before: calls.into() };
+        let options = Import { source: "other".into(), is_final: false, quick: true };
+        drop(transfer::import(&mut other, &target, &options, &Pace::default()).await);
+        if target.calls_before.into_inner() >= 0 {
+            break;
+        }
+        other.last(&process).await;
+        let all = listing(&account(&process, ALICE), "INBOX").await;
+        assert_eq!(["here", "after"].map(|tag| all.matches(tag).count()), [1, 1], "after {calls} calls: {all}");
     }
 }
