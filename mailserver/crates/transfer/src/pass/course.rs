@@ -90,8 +90,12 @@ impl Policy {
             (Purpose::Mirror, _) if is_only_ours && is_same => Course::Exact(claim(Numbering::Continue)),
             (Purpose::Mirror, _) if is_only_ours => Course::Anew(claim(Numbering::Adopt(uid_validity))),
             (Purpose::Mirror, Some(origin)) if is_same => Course::Forked(origin.below),
-            // Its clients are the source's, so the source's numbers are the ones to keep.
-            (Purpose::Mirror, _) if held.is_unused => Course::Exact(claim(Numbering::Adopt(uid_validity))),
+            // Its clients are the source's, so the source's numbers are the ones to keep. They may also know
+            // later ones, from an earlier import of it.
+            (Purpose::Mirror, _) if held.is_unused => Course::Exact(Claim {
+                uid_next: retired_use(uid_validity, holdings).map_or(uid_next, |next| next.max(uid_next)),
+                ..claim(Numbering::Adopt(uid_validity))
+            }),
             (Purpose::LateImport, Some(origin)) if is_same && !is_unfinished => {
                 Course::Merged(origin.done_below.unwrap_or(Uid(1)))
             }
@@ -137,9 +141,14 @@ impl Policy {
     /// A bound on the UIDs that the account may have given under this UIDVALIDITY, in a folder that
     /// has since been deleted or renamed.
     fn earlier_use(&self, validity: UidValidity, holdings: &Holdings) -> Option<Uid> {
-        let gone = holdings.retired.filter(|retired| (retired.lowest..=retired.highest).contains(&validity));
         let others = holdings.folders.iter().filter(|held| !held.is_unused && !held.is_only_of(self.source));
         let live = others.filter(|held| held.uid_validity == validity).map(|held| held.uid_next);
-        live.chain(gone.map(|retired| retired.uid_next)).max()
+        live.chain(retired_use(validity, holdings)).max()
     }
+}
+
+/// A bound on the UIDs that deleted folders may have given under this UIDVALIDITY.
+fn retired_use(validity: UidValidity, holdings: &Holdings) -> Option<Uid> {
+    let retired = holdings.retired.filter(|retired| (retired.lowest..=retired.highest).contains(&validity));
+    retired.map(|retired| retired.uid_next)
 }

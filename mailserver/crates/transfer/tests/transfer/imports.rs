@@ -305,3 +305,16 @@ async fn mail_that_arrives_while_a_renumbered_folder_is_emptied_stays() {
         assert_eq!(["here", "after"].map(|tag| all.matches(tag).count()), [1, 1], "after {calls} calls: {all}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_import_after_a_purge_leaves_no_uid_free_that_the_account_has_given() {
+    let ((_cluster, process), mut other) = (start(10).await, Other::new());
+    other.put("INBOX", 1, "a");
+    other.last(&process).await;
+    let alice = account(&process, ALICE);
+    let known = append(&process, &alice, "INBOX", "known").await;
+    alice.purge("token").await.unwrap();
+    other.pre_copy(&process).await;
+    assert_eq!(other.last(&process).await.total.same_uid, 1);
+    assert!(append(&process, &alice, "INBOX", "new").await > known);
+}
