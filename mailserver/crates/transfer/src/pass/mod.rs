@@ -194,7 +194,9 @@ impl<'a> Pass<'a> {
     async fn furnish(&self, mut outline: Outline, before: &BTreeMap<&MailboxPath, &Holding>) -> Result<(), Error> {
         let policy = &self.policy;
         if policy.only.is_some() || policy.purpose == Purpose::LateImport {
-            outline = Outline { subscriptions: outline.subscriptions, ..Outline::default() };
+            // The final pass may have failed to read them.
+            let scripts = outline.scripts.filter(|_| policy.only.is_none() && !self.holdings.has_scripts);
+            outline = Outline { subscriptions: outline.subscriptions, scripts, ..Outline::default() };
         }
         let is_equal = policy.leads && policy.only.is_none();
         if let Some(subscriptions) = outline.subscriptions.as_mut().filter(|_| !is_equal) {

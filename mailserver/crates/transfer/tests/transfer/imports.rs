@@ -318,3 +318,13 @@ async fn an_import_after_a_purge_leaves_no_uid_free_that_the_account_has_given()
     assert_eq!(other.last(&process).await.total.same_uid, 1);
     assert!(append(&process, &alice, "INBOX", "new").await > known);
 }
+
+#[tokio::test(start_paused = true)]
+async fn scripts_that_the_final_pass_could_not_read_come_with_the_next() {
+    let ((_cluster, process), mut other) = (start(11).await, Other::new());
+    other.last(&process).await;
+    other.outline.scripts = Some(vec![script("main", "keep;", true)]);
+    assert!(other.last(&process).await.notes.iter().any(|note| note.ends_with("added inactive")));
+    let scripts = account(&process, ALICE).scripts().await.unwrap();
+    assert!(scripts.iter().count() == 1 && scripts.active().is_none());
+}
