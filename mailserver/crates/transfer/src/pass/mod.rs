@@ -118,7 +118,8 @@ pub async fn restore(
             purpose: if options.replace { Purpose::Replace } else { Purpose::Restore },
             lineage,
             leads: options.replace || mark.is_some(),
-            activates: is_same_name && !holdings.has_scripts,
+            // In the same account, its user has deleted it, and it may forward their mail.
+            activates: matches!(lineage, Lineage::Lost { .. }) && !holdings.has_scripts,
             is_last: true,
             quick: false,
             only: options.folder.clone(),

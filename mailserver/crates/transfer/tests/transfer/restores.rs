@@ -168,3 +168,21 @@ async fn a_restore_that_dies_anywhere_is_finished_by_the_next() {
         assert_eq!(found, wanted, "after {milliseconds} ms");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_script_that_its_user_has_deleted_comes_back_inactive() {
+    let ((_old, old), (_new, new)) = (start(9).await, start(10).await);
+    let alice = furnished(&old).await;
+    let archive = export(&alice).await;
+    alice.activate_script(None).await.unwrap();
+    alice.delete_script(&ScriptName::new("main").unwrap()).await.unwrap();
+    clean(restore(&old, ALICE, &archive, Restore::default()).await);
+    let scripts = alice.scripts().await.unwrap();
+    assert!(scripts.iter().count() == 1 && scripts.active().is_none());
+
+    // After a disaster, nobody has deleted it.
+    let again = account(&new, ALICE);
+    append(&new, &again, "INBOX", "early").await;
+    clean(restore(&new, ALICE, &archive, Restore::default()).await);
+    assert!(again.scripts().await.unwrap().active().is_some());
+}
