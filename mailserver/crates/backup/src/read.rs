@@ -38,9 +38,12 @@ impl Reader {
         Ok(Self { repository: repository.clone(), key, root, runs, pages, messages, tables, outage: None })
     }
 
-    /// So that a copy of the account appears in nobody's list of shared mailboxes.
+    /// So that a copy of the account appears in nobody's list of shared mailboxes, and sends no mail on.
     pub fn share_nothing(&mut self) {
-        self.root.outline.folders.iter_mut().for_each(|folder| folder.acl = None);
+        let outline = &mut self.root.outline;
+        outline.folders.iter_mut().for_each(|folder| folder.acl = None);
+        outline.scripts.iter_mut().flatten().for_each(|script| script.is_active = false);
+        outline.own.iter_mut().for_each(|own| own.vacation.is_enabled = false);
     }
 
     fn failure(&mut self, error: Error) -> transfer::Error {

@@ -2,7 +2,7 @@
 
 use backup::S3;
 use bytes::Bytes;
-use store::{Grantee, Identifier, Mark, Rights, RightsUpdate, ScriptName};
+use store::{Grantee, Identifier, Mark, Rights, RightsUpdate, ScriptName, Vacation};
 
 use super::*;
 
@@ -142,5 +142,21 @@ fn s3_needs_its_keys_and_encryption_unless_told_otherwise() {
     ] {
         let error = Location::S3(s3).check().unwrap_err();
         assert!(error.starts_with(key) && !error.contains("secret"), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_account_neither_forwards_nor_answers_as_the_first_did() {
+    let site = Site::new().await;
+    furnish(&site).await;
+    site.deliver(BOB, 0..1, 100).await;
+    let away = Vacation { is_enabled: true, text: Some("away".into()), ..Vacation::default() };
+    site.account(BOB).set_vacation(&Vacation::default(), away).await.unwrap();
+    site.back_up().await;
+    let (snapshot, options) = (site.backups().snapshot(None).await.unwrap(), Restore::default());
+    for (from, into, count) in [(ALICE, "carol", 1), (BOB, "dave", 0)] {
+        assert!(snapshot.restore(&name(from), &name(into), &options, &Pace::default()).await.unwrap().is_clean());
+        let scripts = site.account(into).scripts().await.unwrap();
+        assert_eq!((scripts.iter().count(), scripts.active(), scripts.vacation().is_enabled), (count, None, false));
     }
 }
