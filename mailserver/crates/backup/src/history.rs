@@ -1,6 +1,6 @@
 //! Which backups a repository has, and whose it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use admin_api::Backup;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,7 +8,7 @@ use store::StoreId;
 
 use crate::Error;
 use crate::format::{Ended, Owner};
-use crate::repository::{BEGUN, ENDED, OWNER, REQUESTS_AT_ONCE, Repository, numbered, unless_damaged};
+use crate::repository::{BEGUN, CATALOG, ENDED, OWNER, REQUESTS_AT_ONCE, Repository, numbered, unless_damaged};
 
 pub(crate) enum State {
     Open,
@@ -26,6 +26,11 @@ impl History {
     pub fn complete(&self) -> impl DoubleEndedIterator<Item = &Backup> {
         self.0.values().filter_map(|state| if let State::Complete(backup) = state { Some(&**backup) } else { None })
     }
+
+    pub fn last_good_before(&self, number: u64, store: &str) -> Option<u64> {
+        let good = self.complete().rfind(|backup| backup.number < number && backup.is_good() && backup.store == store);
+        good.map(|backup| backup.number)
+    }
 }
 
 impl Repository {
@@ -42,6 +47,19 @@ impl Repository {
             Some(Some(Ended::Complete(backup))) if backup.number == number => State::Complete(backup),
             _ => State::Unknown,
         })
+    }
+
+    /// How many accounts of the earlier backup the later one lacks. Even a purged account stays, so any means damage.
+    pub async fn lost_accounts(&self, earlier: Option<u64>, later: u64) -> Result<u64, Error> {
+        let Some(earlier) = earlier else { return Ok(0) };
+        let in_shard = |shard: String| async move {
+            let keys = |number| self.accounts(&numbered(CATALOG, number).join(shard.as_str())).try_collect();
+            let (before, after): (BTreeSet<_>, BTreeSet<_>) = (keys(earlier).await?, keys(later).await?);
+            Ok::<_, Error>(before.difference(&after).count() as u64)
+        };
+        let shards = stream::iter(self.names(&numbered(CATALOG, earlier)).await?);
+        let counts: Vec<u64> = shards.map(in_shard).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await?;
+        Ok(counts.iter().sum())
     }
 
     /// Makes a repository the store's if it is nobody's.

@@ -28,8 +28,7 @@ pub struct Run {
     /// Where to look for an account's last entry, in this order.
     bases: Vec<u64>,
     suspect: Vec<String>,
-    /// In this store's last good backup. Even a purged account stays, so fewer mean damage.
-    earlier_accounts: u64,
+    last_good: Option<u64>,
 }
 
 /// What a backup has of one account.
@@ -103,10 +102,8 @@ impl Backups {
                 }
             }
         }
-        let store = self.store.id().to_string();
-        let last_good = history.complete().rfind(|backup| backup.is_good() && backup.store == store);
-        let earlier_accounts = last_good.map_or(0, |backup| backup.accounts);
-        Ok(Run { backups: self.clone(), repository, number, started, bases, suspect, earlier_accounts })
+        let last_good = history.last_good_before(number, &self.store.id().to_string());
+        Ok(Run { backups: self.clone(), repository, number, started, bases, suspect, last_good })
     }
 }
 
@@ -207,12 +204,9 @@ impl Run {
         if let Some(lost @ 1..) = expected.checked_sub(backup.accounts) {
             add_problems(&mut backup, lost, [format!("the repository has lost the entries of {lost} accounts")]);
         }
-        if let Some(lost @ 1..) = self.earlier_accounts.checked_sub(expected) {
-            add_problems(
-                &mut backup,
-                lost,
-                [format!("the account directory has lost {lost} accounts; run a backfill")],
-            );
+        if let lost @ 1.. = self.repository.lost_accounts(self.last_good, number).await? {
+            let problem = format!("it lacks {lost} accounts of the last good backup; run a backfill, or restore them");
+            add_problems(&mut backup, lost, [problem]);
         }
         Ok((backup, sample))
     }

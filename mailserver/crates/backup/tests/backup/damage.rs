@@ -122,3 +122,17 @@ async fn no_object_can_be_lost_or_cut_short_unnoticed() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_account_does_not_hide_a_lost_one() {
+    let (mut site, stop) = (Site::new().await, CancellationToken::new());
+    site.settings.retention = ONLY_THE_LAST;
+    site.deliver(ALICE, 0..2, 100).await;
+    site.back_up().await;
+    site.deliver(BOB, 0..1, 100).await;
+    let run = site.backups().begin().await.unwrap();
+    run.save(&name(BOB), &stop).await.unwrap();
+    assert_eq!((run.finish(1, &stop).await.unwrap().problem_count, site.numbers().await), (1, vec![2, 1]));
+    assert_eq!(site.in_backup(Some(1), ALICE).await, site.picture(ALICE).await);
+    assert!(site.back_up().await.is_good());
+}
