@@ -145,8 +145,16 @@ impl Snapshot {
         })
     }
 
+    /// A backup that lacks accounts makes no store whole, or that one would age their last copies out.
     pub async fn end_whole(&self, is_whole: bool) -> Result<(), Error> {
-        self.set(if is_whole { RestoreState::Whole } else { RestoreState::Partial }).await
+        let Backup { number, ref store, .. } = self.backup;
+        let good = self.repository.history().await?.last_good_before(number, store).filter(|_| !self.backup.is_good());
+        let lost = self.repository.lost_accounts(good, number).await?;
+        self.set(if is_whole && lost == 0 { RestoreState::Whole } else { RestoreState::Partial }).await?;
+        match good.filter(|_| lost > 0) {
+            Some(good) => Err(Error::Damaged(format!("it lacks {lost} accounts that backup {good} has"))),
+            None => Ok(()),
+        }
     }
 
     async fn set(&self, state: RestoreState) -> Result<(), Error> {

@@ -136,3 +136,18 @@ async fn a_new_account_does_not_hide_a_lost_one() {
     assert_eq!(site.in_backup(Some(1), ALICE).await, site.picture(ALICE).await);
     assert!(site.back_up().await.is_good());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_store_from_a_backup_that_lacks_accounts_is_not_whole_and_takes_nothing_over() {
+    let site = Site::new().await;
+    site.deliver(ALICE, 0..2, 100).await;
+    site.back_up().await;
+    site.backups().begin().await.unwrap().finish(0, &CancellationToken::new()).await.unwrap();
+    let heir = site.elsewhere().await;
+    let snapshot = heir.backups().snapshot(None).await.unwrap();
+    snapshot.begin_whole().await.unwrap();
+    assert!(matches!(snapshot.end_whole(true).await, Err(Error::Damaged(_))));
+    let restored = backup::status(&heir.process.store).await.unwrap().restored;
+    assert_eq!(restored.unwrap().state, admin_api::RestoreState::Partial);
+    assert!(matches!(heir.backups().take_over().await, Err(Error::Refused(_))));
+}
