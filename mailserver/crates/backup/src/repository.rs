@@ -1,6 +1,6 @@
 //! The names of the repository's objects, and typed access to them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use store::AccountName;
 
 use crate::Error;
-use crate::format::{Checksum, Entry, ObjectId, Plain, unseal};
+use crate::format::{Checksum, Entry, ObjectId, Plain, Root, unseal};
 
 pub(crate) const REQUESTS_AT_ONCE: usize = 16;
 pub(crate) const OWNER: &str = "owner";
@@ -99,6 +99,19 @@ impl Repository {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             found => Ok(Some(found?.size)),
         }
+    }
+
+    /// Of all the account's objects.
+    pub async fn sizes(&self, account: &AccountKey) -> Result<HashMap<Path, u64>, Error> {
+        self.list(&account.folder()).map_ok(|object| (object.location, object.size)).try_collect().await
+    }
+
+    /// Whether this root and all that it names are there.
+    pub async fn has_all(&self, account: &AccountKey, root: ObjectId) -> Result<bool, Error> {
+        let Some(root) = unless_damaged(self.object::<Root>(account, root).await)? else { return Ok(false) };
+        let sizes = self.sizes(account).await?;
+        Ok(root.pages().all(|page| sizes.contains_key(&account.object(page)))
+            && root.packs.iter().all(|pack| sizes.get(&account.object(pack.id)) == Some(&pack.table.1)))
     }
 
     pub async fn put(&self, path: &Path, bytes: Bytes) -> Result<(), Error> {

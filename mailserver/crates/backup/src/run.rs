@@ -119,6 +119,7 @@ impl Run {
         if let Some(last) = last.filter(|last| last.problem_count == 0)
             && let Some(copy) = copy.as_ref().filter(|copy| !copy.is_suspect)
             && copy.revision == store.account(name, Quota::default()).revision().await?
+            && self.repository.has_all(&AccountKey::of(name), copy.root).await?
         {
             return self.enter(Entry { uploaded_bytes: 0, ..last }).await;
         }

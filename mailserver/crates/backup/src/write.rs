@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bytes::Bytes;
-use futures::TryStreamExt;
-use object_store::path::Path;
 use serde::Serialize;
 use store::portable::Item;
 use store::{AccountName, MailboxPath};
@@ -132,8 +130,7 @@ impl<'a> Writer<'a> {
     /// What has vanished from the repository, or has another size, is uploaded again.
     async fn build_on(&mut self, last: Option<&AccountCopy>) -> Result<(), Error> {
         let (repository, key) = (self.repository, &self.key);
-        let listed = repository.list(&key.folder()).map_ok(|object| (object.location, object.size));
-        let sizes: HashMap<Path, u64> = listed.try_collect().await?;
+        let sizes = repository.sizes(key).await?;
         let is_whole = |pack: &Pack| sizes.get(&key.object(pack.id)) == Some(&pack.table.1);
         if let Some(last) = last
             && let Some(root) = unless_damaged(repository.object::<Root>(key, last.root).await)?

@@ -151,3 +151,15 @@ async fn a_store_from_a_backup_that_lacks_accounts_is_not_whole_and_takes_nothin
     assert_eq!(restored.unwrap().state, admin_api::RestoreState::Partial);
     assert!(matches!(heir.backups().take_over().await, Err(Error::Refused(_))));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_the_repository_has_lost_of_an_unchanged_account_is_uploaded_again() {
+    for object in 0..3 {
+        let site = Site::new().await;
+        site.deliver(ALICE, 0..2, 2000).await;
+        site.back_up().await;
+        site.repository.delete(&site.objects("accounts").await[object].0).await.unwrap();
+        assert!(site.back_up().await.is_good());
+        assert_eq!(site.in_backup(None, ALICE).await, site.picture(ALICE).await);
+    }
+}
