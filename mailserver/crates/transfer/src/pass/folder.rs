@@ -11,7 +11,7 @@ use store::{Flags, MailboxId, ModSeq, Uid, UidValidity, Uidl};
 
 use super::Pass;
 use super::batch::Wanted;
-use super::course::{Course, Purpose};
+use super::course::{Course, Lineage, Purpose};
 use super::pool::Pool;
 use crate::batches::runs;
 use crate::{Content, Error, Source};
@@ -135,6 +135,10 @@ impl<'a> FolderPass<'a> {
         }
         if !self.has_same_validity() {
             self.note("it has a new UIDVALIDITY, as clients may know other mail under the old one");
+        }
+        // Its user has had it since the last attempt, and clients ask only for what is above the MODSEQ they saw.
+        if claim.numbering == Numbering::Continue && matches!(self.pass.policy.lineage, Lineage::Same) {
+            self.numbers = self.numbers.map(|numbers| Numbers { highest_modseq: None, ..numbers });
         }
         let kept = if claim.numbering == Numbering::Continue { held.uid_next } else { Uid(1) };
         self.exact = Uid(1)..claim.uid_next.max(kept);

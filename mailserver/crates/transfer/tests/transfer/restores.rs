@@ -186,3 +186,33 @@ async fn a_script_that_its_user_has_deleted_comes_back_inactive() {
     clean(restore(&new, ALICE, &archive, Restore::default()).await);
     assert!(again.scripts().await.unwrap().active().is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_looked_between_two_attempts_hears_of_the_rest() {
+    let mut looks = 0;
+    for milliseconds in (0..900).step_by(40) {
+        let (_cluster, process) = start(8).await;
+        let alice = furnished(&process).await;
+        let archive = export(&alice).await;
+        alice.delete_mailbox(&path("Name/Work")).await.unwrap();
+        process
+            .client
+            .set_faults(Faults { latency: Duration::from_millis(5)..Duration::from_millis(25), ..Faults::default() });
+        let first = restore(&process, ALICE, &archive, Restore::default());
+        drop(tokio::time::timeout(Duration::from_millis(milliseconds), first).await);
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        if alice.mailboxes().await.unwrap().find(&path("Name/Work")).is_none() {
+            continue;
+        }
+        let seen = view(&alice, "Name/Work").await;
+        clean(restore(&process, ALICE, &archive, Restore::default()).await);
+        let after = view(&alice, "Name/Work").await;
+        if seen.mailbox.uid_validity == after.mailbox.uid_validity {
+            for entry in after.entries.iter().filter(|entry| seen.entries.get(entry.uid()).is_none()) {
+                assert!(entry.modseq() > seen.mailbox.highest_modseq, "after {milliseconds} ms");
+                looks += 1;
+            }
+        }
+    }
+    assert!(looks > 0);
+}
