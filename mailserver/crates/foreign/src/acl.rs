@@ -1,5 +1,6 @@
 //! Access control lists, as IMAP (RFC 4314) and the file `dovecot-acl` spell them.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use store::portable::Grant;
@@ -36,17 +37,67 @@ fn add(grants: &mut Vec<Grant>, to: Identifier, rights: Rights) {
     }
 }
 
-/// Dovecot's group override gives these rights and no others. So does a user's line that has none.
-fn add_line(grants: &mut Vec<Grant>, to: Identifier, rights: Rights, overrides: bool) {
-    let shuts_out = rights == Rights::NONE && matches!(to.grantee, Grantee::User(_));
-    if (overrides || shuts_out) && !to.is_negative {
-        add(grants, Identifier { is_negative: true, ..to.clone() }, Rights::ALL - rights);
+/// In Dovecot, the rights of a line that matches replace those of all lower ranks.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Anyone,
+    Authenticated,
+    Group,
+    User,
+    GroupOverride,
+}
+
+struct Line {
+    to: Identifier,
+    rights: Rights,
+    rank: Rank,
+}
+
+impl Line {
+    fn new(to: Identifier, rights: Rights, is_authenticated: bool, overrides: bool) -> Self {
+        let rank = match to.grantee {
+            Grantee::Anyone if is_authenticated => Rank::Authenticated,
+            Grantee::Anyone => Rank::Anyone,
+            Grantee::Group(_) if overrides => Rank::GroupOverride,
+            Grantee::Group(_) => Rank::Group,
+            Grantee::User(_) => Rank::User,
+        };
+        Self { to, rights, rank }
     }
-    add(grants, to, rights);
+}
+
+/// Here the lines add up, so a negative one takes away what a line would have replaced.
+fn translate(place: impl Display, mut lines: Vec<Line>, remarks: &mut Remarks) -> Vec<Grant> {
+    // Everyone who comes here has logged in.
+    if lines.iter().any(|line| line.rank == Rank::Authenticated && !line.to.is_negative) {
+        lines.retain(|line| line.rank != Rank::Anyone || line.to.is_negative);
+    }
+    let (mut by_rank, mut by_grantee) = (BTreeMap::new(), BTreeMap::new());
+    for line in lines.iter().filter(|line| !line.to.is_negative) {
+        let own = by_grantee.entry((line.rank, &line.to.grantee)).or_insert(Rights::NONE);
+        let of_rank = by_rank.entry(line.rank).or_insert(Rights::NONE);
+        (*own, *of_rank) = (*own | line.rights, *of_rank | line.rights);
+    }
+    let mut grants = Vec::new();
+    for line in &lines {
+        if let Some(&own) = by_grantee.get(&(line.rank, &line.to.grantee)).filter(|_| !line.to.is_negative) {
+            let negative = Identifier { is_negative: true, ..line.to.clone() };
+            let replaced = by_rank.range(..line.rank).fold(Rights::NONE, |all, (_, one)| all | *one) - own;
+            if line.rank == Rank::GroupOverride || (line.rank == Rank::User && own == Rights::NONE) {
+                add(&mut grants, negative, Rights::ALL - own);
+            } else if replaced != Rights::NONE {
+                let (who, what) = (negative.spell(), replaced.exact_letters());
+                remarks.note(format_args!("{place}: the rights get the line {who} {what}, as here all lines add up"));
+                add(&mut grants, negative, replaced);
+            }
+        }
+        add(&mut grants, line.to.clone(), line.rights);
+    }
+    grants
 }
 
 pub fn from_imap(place: impl Display, owner: &str, lines: &[(String, String)], remarks: &mut Remarks) -> Vec<Grant> {
-    let mut grants = Vec::new();
+    let mut known = Vec::new();
     for (who, letters) in lines {
         let (sign, name) = who.strip_prefix('-').map_or(("", who.as_str()), |name| ("-", name));
         if name == "owner" || name.to_lowercase() == owner.to_lowercase() {
@@ -59,26 +110,27 @@ pub fn from_imap(place: impl Display, owner: &str, lines: &[(String, String)], r
         let overriding = name.strip_prefix('!').map(|group| group.trim_start_matches('$'));
         let group = overriding.or(name.strip_prefix("group:"));
         match Identifier::parse(&group.map_or(who.clone(), |group| format!("{sign}${group}"))) {
-            Ok(to) => add_line(&mut grants, to, rights(letters), overriding.is_some()),
+            Ok(to) => known.push(Line::new(to, rights(letters), name == "authenticated", overriding.is_some())),
             Err(why) => remarks.problem(format_args!("{place}: the rights of {who:?} are left out: {why}")),
         }
     }
-    grants
+    translate(place, known, remarks)
 }
 
 pub fn from_file(place: impl Display, file: &[u8], remarks: &mut Remarks) -> Vec<Grant> {
-    let mut grants = Vec::new();
+    let mut known = Vec::new();
     for line in crate::files::lines(file).map(String::from_utf8_lossy) {
-        if let Err(why) = read_line(line.trim(), &mut grants) {
-            remarks.problem(format_args!("{place}: the line {line:?} is left out: {why}"));
+        match read_line(line.trim()) {
+            Ok(read) => known.extend(read),
+            Err(why) => remarks.problem(format_args!("{place}: the line {line:?} is left out: {why}")),
         }
     }
-    grants
+    translate(place, known, remarks)
 }
 
-fn read_line(line: &str, grants: &mut Vec<Grant>) -> Result<(), InvalidName> {
+fn read_line(line: &str) -> Result<Option<Line>, InvalidName> {
     if line.is_empty() || line.starts_with('#') {
-        return Ok(());
+        return Ok(None);
     }
     let (who, rest) = match line.strip_prefix('"').and_then(|quoted| quoted.rsplit_once('"')) {
         Some((who, rest)) => (who.replace("\\\"", "\"").replace(r"\\", r"\"), rest),
@@ -87,7 +139,7 @@ fn read_line(line: &str, grants: &mut Vec<Grant>) -> Result<(), InvalidName> {
     let name = who.strip_prefix('-').unwrap_or(&who);
     let (kind, value) = name.split_once('=').unwrap_or((name, ""));
     let grantee = match kind {
-        "owner" => return Ok(()),
+        "owner" => return Ok(None),
         "anyone" | "anonymous" | "authenticated" => Grantee::Anyone,
         "user" => Grantee::User(AccountName::new(&value.to_lowercase())?),
         "group" | "group-override" => Grantee::Group(GroupName::new(value)?),
@@ -96,8 +148,8 @@ fn read_line(line: &str, grants: &mut Vec<Grant>) -> Result<(), InvalidName> {
     let (letters, named) = rest.split_once(':').unwrap_or((rest, ""));
     let named = NAMED_RIGHTS.iter().filter(|(name, _)| named.split([' ', ',']).any(|word| word == *name));
     let rights = named.fold(rights(letters), |all, (_, one)| all | *one);
-    add_line(grants, Identifier { grantee, is_negative: name.len() < who.len() }, rights, kind == "group-override");
-    Ok(())
+    let to = Identifier { grantee, is_negative: name.len() < who.len() };
+    Ok(Some(Line::new(to, rights, kind == "authenticated", kind == "group-override")))
 }
 
 pub fn to_file(grants: &[Grant]) -> String {

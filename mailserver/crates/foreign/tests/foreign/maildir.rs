@@ -79,7 +79,7 @@ async fn rights_are_translated() {
     let lines = "owner lr\n# a comment\nanyone l\nauthenticated r\n\"user=A b\" lrkc\n-user=eve w :admin\n\
                  group-override=off l\nuser=out\nwho=knows l\n";
     let account = read(tree(&[("cur/1", "A: b\n"), ("dovecot-acl", lines)]).path()).await;
-    let expected = ["anyone lr", "a b lrk", "-eve wa", "-$off rswipkxtea", "$off l", "-out lrswipkxtea"];
+    let expected = ["anyone r", "a b lrk", "-eve wa", "-$off rswipkxtea", "$off l", "-out lrswipkxtea"];
     assert_eq!(account.acl("INBOX"), expected);
     assert_names(&account.problems, &["who=knows"]);
 }
@@ -157,5 +157,22 @@ fn what_is_no_maildir_is_refused_with_the_cause() {
     for (name, cause) in [(".", "Maildir has"), ("file", "Not a directory"), ("missing", "No such file")] {
         let error = Maildir::open(&home.path().join(name), None).err().unwrap();
         assert!(matches!(&error, Error::Refused(why) if why.contains(cause)), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_narrower_line_gives_no_more_than_in_dovecot() {
+    let cases: [(&str, &[&str]); 7] = [
+        ("user=bob l\nanyone lrw", &["-bob rw", "bob l", "anyone lrw"]),
+        ("anyone lrw\ngroup=g l", &["anyone lrw", "-$g rw", "$g l"]),
+        ("group=g lrw\nuser=bob ls", &["$g lrw", "-bob rw", "bob ls"]),
+        ("anyone lr\ngroup=g", &["anyone lr", "-$g lr"]),
+        ("anyone lr\nauthenticated", &[]),
+        ("group=g lr\ngroup=h lw", &["$g lr", "$h lw"]),
+        ("anyone lr\nuser=bob l\nuser=bob rw\n-user=eve r", &["anyone lr", "bob lrw", "-eve r"]),
+    ];
+    for (lines, expected) in cases {
+        let account = read(tree(&[("cur/1", "A: b\n"), ("dovecot-acl", lines)]).path()).await;
+        assert_eq!(account.acl("INBOX"), expected, "{lines}");
     }
 }

@@ -273,3 +273,16 @@ async fn the_inbox_waits_for_pop3_unless_the_account_has_none() {
     source.outline().await.unwrap();
     assert!(matches!(source.open(0).await, Err(Error::Unavailable(why)) if why.contains("SYS/TEMP")));
 }
+
+#[tokio::test]
+async fn a_users_rights_replace_those_of_anyone() {
+    let mock = imap(Security::None, vec![1], |command, _| match command.split(' ').next().unwrap() {
+        "CAPABILITY" => Some(format!("* CAPABILITY IMAP4rev1 ACL\n{OK}")),
+        "GETACL" => Some(format!("* ACL INBOX anyone lrws authenticated lrw bob l\n{OK}")),
+        _ => None,
+    })
+    .await;
+    let account = read(&server(&mock)).await;
+    assert_eq!(account.acl("INBOX"), ["anyone lrw", "-bob rw", "bob l"]);
+    assert!(account.notes.iter().any(|note| note.contains("-bob")));
+}
