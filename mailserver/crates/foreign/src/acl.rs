@@ -152,6 +152,13 @@ fn read_line(line: &str) -> Result<Option<Line>, InvalidName> {
     Ok(Some(Line::new(to, rights, kind == "authenticated", kind == "group-override")))
 }
 
+/// In Dovecot a negative line replaces those of lower ranks, so it has to repeat them.
+fn written_rights(grant: &Grant, all: &[Grant]) -> Rights {
+    let rank = |grant: &Grant| Line::new(grant.to.clone(), grant.rights, false, false).rank;
+    let replaced = all.iter().filter(|other| grant.to.is_negative && other.to.is_negative && rank(other) < rank(grant));
+    replaced.fold(grant.rights, |all, other| all | other.rights)
+}
+
 pub fn to_file(grants: &[Grant]) -> String {
     let line = |grant: &Grant| {
         let sign = if grant.to.is_negative { "-" } else { "" };
@@ -163,7 +170,7 @@ pub fn to_file(grants: &[Grant]) -> String {
         if who.contains([' ', '"']) {
             who = format!("\"{}\"", who.replace('\\', r"\\").replace('"', "\\\""));
         }
-        format!("{who} {}\n", grant.rights.exact_letters())
+        format!("{who} {}\n", written_rights(grant, grants).exact_letters())
     };
     grants.iter().map(line).collect()
 }

@@ -152,3 +152,13 @@ async fn a_folder_that_is_in_use_is_refused() {
     assert!(matches!(&error, Error::Refused(why) if why.contains("not empty")), "{error}");
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
 }
+
+#[tokio::test]
+async fn negative_lines_are_repeated_where_dovecot_would_replace_them() {
+    let grant = |(to, rights)| Grant { to: Identifier::parse(to).unwrap(), rights };
+    let lines =
+        [("anyone", Rights::ALL), ("-anyone", Rights::POST), ("-$g", Rights::READ), ("-bob", Rights::WRITE)].map(grant);
+    let inbox = Folder { acl: Some(lines.to_vec()), ..Folder::named(path("INBOX")) };
+    let (_, account) = there_and_back(Outline { folders: vec![inbox], ..Outline::default() }, mail(&[])).await;
+    assert_eq!(account.acl("INBOX")[1..], ["-anyone p", "-$g rp", "-bob rwp"]);
+}
