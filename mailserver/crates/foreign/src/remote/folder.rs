@@ -116,6 +116,10 @@ impl OpenFolder {
         if uids.len() > MAX_MESSAGES {
             return Err(Fault::Declined("it has too many messages".into()));
         }
+        // What is not listed counts as expunged. If it just was, the second opening agrees.
+        if let Some(count) = count.filter(|count| uids.len() < *count as usize) {
+            return Err(Fault::Broken(format!("the server lists only {} of its {count} messages", uids.len())));
+        }
         let numbers = Numbers {
             uid_validity: UidValidity(validity.get()),
             uid_next: Uid(stated_next.unwrap_or(uids.last().map_or(1, |last| last + 1))),

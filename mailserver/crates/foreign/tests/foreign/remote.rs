@@ -286,3 +286,29 @@ async fn a_users_rights_replace_those_of_anyone() {
     assert_eq!(account.acl("INBOX"), ["anyone lrw", "-bob rw", "bob l"]);
     assert!(account.notes.iter().any(|note| note.contains("-bob")));
 }
+
+#[tokio::test]
+async fn a_folder_that_lists_fewer_messages_than_it_has_is_not_taken_for_emptier() {
+    // None is listed; one is missing; one is not below UIDNEXT.
+    for uids in [vec![], vec![1], vec![1, 9000]] {
+        let examined = format!("* 2 EXISTS\n* OK [UIDVALIDITY 7] ok\n* OK [UIDNEXT 9000] ok\n{OK}");
+        let mock =
+            imap(Security::None, uids, move |command, _| command.starts_with("EXAMINE").then(|| examined.clone()))
+                .await;
+        let account = read(&server(&mock)).await;
+        assert!(account.mail.is_empty(), "{:?}", account.mail);
+        assert_names(&account.problems, &["of its 2 messages"]);
+    }
+}
+
+#[tokio::test]
+async fn a_folder_that_shrinks_while_it_is_opened_is_opened_again() {
+    let examines = AtomicU32::new(0);
+    let mock = imap(Security::None, vec![1], move |command, _| {
+        let is_first = command.starts_with("EXAMINE") && examines.fetch_add(1, Ordering::Relaxed) == 0;
+        is_first.then(|| format!("* 2 EXISTS\n* OK [UIDVALIDITY 7] ok\n{OK}"))
+    })
+    .await;
+    let account = read(&server(&mock)).await;
+    assert_eq!((account.mail["INBOX"].uids(), account.problems), (vec![1], vec![]));
+}
