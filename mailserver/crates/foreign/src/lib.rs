@@ -28,7 +28,7 @@ mod served;
 
 pub use maildir::{Maildir, MaildirWritten, SieveFiles, write_maildir};
 pub use mbox::Mbox;
-pub use remote::ImapSource;
+pub use remote::{ImapSource, check_security};
 
 /// The most items that a source gives at once.
 const PAGE: usize = 1000;

@@ -21,6 +21,7 @@ use self::folder::{Fetched, Link, OpenFolder};
 use self::uidls::Pop3Facts;
 use self::values::Value;
 use self::wire::Login;
+pub use self::wire::check_security;
 use crate::remarks::{Remarks, shown};
 use crate::{PAGE, no_such_folder};
 

@@ -2,6 +2,7 @@
 
 use std::future::Future;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -150,17 +151,23 @@ fn closed() -> Fault {
     Fault::Broken("the server closed the connection".into())
 }
 
+/// Whether a password may go to this peer.
+pub fn check_security(security: Security, peer: IpAddr) -> Result<(), Error> {
+    if security == Security::None && !peer.to_canonical().is_loopback() {
+        return Err(Error::Refused("a password goes without TLS only to a loopback address".into()));
+    }
+    Ok(())
+}
+
 impl Wire {
     /// With STARTTLS it is still in the clear.
     pub async fn connect(login: &Login, endpoint: Endpoint) -> Result<Self, Fault> {
         let stream = within(CONNECT_TIME, TcpStream::connect((login.server.host.as_str(), endpoint.port))).await?;
         let peer = stream.set_nodelay(true).and(stream.peer_addr()).map_err(|why| Fault::Broken(why.to_string()))?;
+        check_security(endpoint.security, peer.ip())?;
         let wire = Self(BufReader::with_capacity(64 << 10, Box::new(stream)));
         match endpoint.security {
             Security::Tls => wire.secure(login).await,
-            Security::None if !peer.ip().to_canonical().is_loopback() => {
-                Err(Error::Refused("a password goes without TLS only to a loopback address".into()).into())
-            }
             Security::None | Security::Starttls => Ok(wire),
         }
     }

@@ -312,3 +312,15 @@ async fn a_folder_that_shrinks_while_it_is_opened_is_opened_again() {
     let account = read(&server(&mock)).await;
     assert_eq!((account.mail["INBOX"].uids(), account.problems), (vec![1], vec![]));
 }
+
+#[test]
+fn without_tls_a_password_goes_only_to_loopback() {
+    let check = |security, peer: &str| foreign::check_security(security, peer.parse().unwrap());
+    for peer in ["127.0.0.1", "127.8.9.10", "::1", "::ffff:127.0.0.1"] {
+        assert!(check(Security::None, peer).is_ok(), "{peer}");
+    }
+    for peer in ["192.0.2.1", "10.0.0.1", "0.0.0.0", "::", "2001:db8::1", "::ffff:192.0.2.1", "::127.0.0.1"] {
+        assert!(matches!(check(Security::None, peer), Err(Error::Refused(_))), "{peer}");
+        assert!(check(Security::Tls, peer).is_ok() && check(Security::Starttls, peer).is_ok(), "{peer}");
+    }
+}
