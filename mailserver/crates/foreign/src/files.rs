@@ -106,7 +106,7 @@ impl<T: Send + 'static> Blocking<T> {
     }
 }
 
-/// For a wrapper of [`Blocking`] state that has `remarks` and the same methods without `async`.
+/// For a wrapper of a [`Blocking`] `Reader` that has `remarks` and the same methods without `async`.
 macro_rules! blocking_source {
     ($name:ty) => {
         #[async_trait::async_trait]
@@ -124,8 +124,12 @@ macro_rules! blocking_source {
             }
 
             async fn contents(&mut self, uids: &[Uid]) -> Result<Vec<Content>, Error> {
-                let uids = uids.to_vec();
-                self.0.run(move |state| uids.into_iter().map(|uid| state.content(uid)).collect()).await
+                let (uids, allowance) = (uids.to_vec(), crate::allowance::Allowance::default());
+                let read = move |state: &mut Reader, uid| match allowance.refusal() {
+                    Some(refusal) => Ok(refusal),
+                    None => state.content(uid).map(|content| allowance.count(content)),
+                };
+                self.0.run(move |state| uids.into_iter().map(|uid| read(state, uid)).collect()).await
             }
 
             fn take_remarks(&mut self) -> Vec<transfer::Remark> {

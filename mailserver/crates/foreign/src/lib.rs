@@ -18,6 +18,7 @@
 //! `docs/sources.md` says what each source can show.
 
 mod acl;
+mod allowance;
 mod files;
 mod maildir;
 mod mbox;

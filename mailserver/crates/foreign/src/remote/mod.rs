@@ -22,6 +22,7 @@ use self::uidls::Pop3Facts;
 use self::values::Value;
 use self::wire::Login;
 pub use self::wire::check_security;
+use crate::allowance::Allowance;
 use crate::remarks::{Remarks, shown};
 use crate::{PAGE, no_such_folder};
 
@@ -140,18 +141,22 @@ impl Source for ImapSource {
     async fn contents(&mut self, uids: &[Uid]) -> Result<Vec<Content>, Error> {
         let open = self.open.as_mut().ok_or_else(no_such_folder)?;
         let uids: Vec<_> = uids.iter().map(|uid| uid.0).collect();
-        let fetched =
-            open.fetch(&mut self.link, &uids, "UID BODY.PEEK[]", |it| it.get("BODY[]")?.text().cloned()).await?;
+        let allowance = Allowance::default();
+        let body = |attributes: &Value| {
+            let bytes = attributes.get("BODY[]")?.text()?;
+            Some(allowance.refusal().unwrap_or_else(|| allowance.count(Content::Whole(bytes.clone()))))
+        };
+        let fetched = open.fetch(&mut self.link, &uids, "UID BODY.PEEK[]", body).await?;
         // Some servers give an empty string for a message that has been expunged (RFC 2180 §4.1.3).
-        let is_empty = |it: &Fetched<bytes::Bytes>| matches!(it, Fetched::Found(bytes) if bytes.is_empty());
+        let is_empty = |it: &Fetched<Content>| matches!(it, Fetched::Found(Content::Whole(bytes)) if bytes.is_empty());
         let empty: Vec<_> = uids.iter().zip(&fetched).filter(|(_, it)| is_empty(it)).map(|(uid, _)| *uid).collect();
         let present = open.present(&mut self.link, &empty).await?;
-        let content = |(uid, fetched): (&u32, Fetched<bytes::Bytes>)| match fetched {
-            Fetched::Found(bytes) if bytes.is_empty() && !present.contains(uid) => Content::Gone,
-            Fetched::Found(bytes) if bytes.len() as u64 > MAX_MESSAGE_BYTES => {
+        let content = |(uid, fetched): (&u32, Fetched<Content>)| match fetched {
+            Fetched::Found(Content::Whole(bytes)) if bytes.is_empty() && !present.contains(uid) => Content::Gone,
+            Fetched::Found(Content::Whole(bytes)) if bytes.len() as u64 > MAX_MESSAGE_BYTES => {
                 Content::Unreadable("it is too large".into())
             }
-            Fetched::Found(bytes) => Content::Whole(bytes),
+            Fetched::Found(content) => content,
             Fetched::Gone => Content::Gone,
             Fetched::Failed(why) => Content::Unreadable(why),
         };

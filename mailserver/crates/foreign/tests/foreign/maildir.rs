@@ -176,3 +176,15 @@ async fn a_narrower_line_gives_no_more_than_in_dovecot() {
         assert_eq!(account.acl("INBOX"), expected, "{lines}");
     }
 }
+
+#[tokio::test]
+async fn files_that_unpack_to_far_more_than_their_size_do_not_fill_the_memory() {
+    let root = tree(&[("cur/2", "A: b\n")]);
+    put(root.path(), "cur/1", zstd::encode_all(vec![b'a'; 1 << 20].as_slice(), 1).unwrap().repeat(129));
+    let mut source = Maildir::open(root.path(), None).unwrap();
+    source.outline().await.unwrap();
+    source.open(0).await.unwrap();
+    let contents = source.contents(&[Uid(1), Uid(2)]).await.unwrap();
+    assert!(matches!(contents.as_slice(), [Content::Whole(first), Content::Unreadable(_)] if first.len() == 129 << 20));
+    assert_eq!(source.contents(&[Uid(2)]).await.unwrap(), [whole("A: b\r\n")]);
+}

@@ -324,3 +324,15 @@ fn without_tls_a_password_goes_only_to_loopback() {
         assert!(check(Security::Tls, peer).is_ok() && check(Security::Starttls, peer).is_ok(), "{peer}");
     }
 }
+
+#[tokio::test]
+async fn a_server_that_understates_sizes_does_not_fill_the_memory() {
+    const SIZE: usize = 129 << 20;
+    let mock = imap(Security::None, vec![1, 2], |command, uid| {
+        let is_large = uid == 1 && command.ends_with("BODY.PEEK[])");
+        is_large.then(|| format!("* 1 FETCH (UID 1 BODY[] {{{SIZE}}}\n{})\n", "x".repeat(SIZE)))
+    })
+    .await;
+    let contents = &read(&server(&mock)).await.mail["INBOX"].contents;
+    assert!(matches!(contents.as_slice(), [Content::Whole(first), Content::Unreadable(_)] if first.len() == SIZE));
+}
