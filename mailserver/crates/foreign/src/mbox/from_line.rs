@@ -20,15 +20,18 @@ const FIRST_FIELDS: [&str; 10] = [
     "status",
 ];
 
-/// A line with an odd date could be text, so it counts only after an empty line and before a header.
+/// It could be text, so it counts only after an empty line or before a header. With an odd date it needs both.
 pub fn is_separator(line: &[u8], follows_empty_line: bool, next_line: impl FnOnce() -> Vec<u8>) -> bool {
     let Some(rest) = line.strip_prefix(b"From ") else { return false };
+    if usual_date(rest).is_some() {
+        return follows_empty_line || served::field_name(&next_line()).is_some();
+    }
     let precedes_header = || {
         let next = next_line();
         let has_time = rest.windows(3).any(|it| it[0].is_ascii_digit() && it[1] == b':' && it[2].is_ascii_digit());
         begins_header(&next) || (has_time && served::field_name(&next).is_some())
     };
-    usual_date(rest).is_some() || (follows_empty_line && precedes_header())
+    follows_empty_line && precedes_header()
 }
 
 pub fn begins_header(line: &[u8]) -> bool {

@@ -140,3 +140,10 @@ proptest! {
         prop_assert!(mail.contents.iter().all(|content| matches!(content, Content::Whole(_))));
     }
 }
+
+#[tokio::test]
+async fn a_sentence_with_a_date_does_not_split_a_message() {
+    let text = "A: b\n\nhi\nFrom now to Fri Jan 3 10:00 2020 I am away\nbye\n";
+    let mail = read(&format!("{FROM}{text}{FROM}C: d\n")).await;
+    assert_eq!(mail.contents, [whole(&text.replace('\n', "\r\n")), whole("C: d\r\n")]);
+}
