@@ -61,6 +61,8 @@ struct OpenFile {
     name: String,
     file: File,
     index: Index,
+    /// Whether its last message may be only a beginning, which later passes would take for the whole.
+    is_being_written: bool,
     listed: usize,
 }
 
@@ -90,8 +92,12 @@ impl Reader {
         let name = self.root.show(path);
         let failed = |why| Error::Folder(format!("{name}: {why}"));
         let file = self.root.file(path).map_err(failed)?;
+        let is_locked = || self.root.metadata(path.with_added_extension("lock")).is_ok();
+        let size = || file.metadata().map(|metadata| metadata.len()).map_err(failed);
+        let (was_locked, size_before) = (is_locked(), size()?);
         let index = scan::index(&file, &name, &mut self.remarks).map_err(failed)?;
-        Ok(self.open.insert(OpenFile { name, file, index, listed: 0 }).index.numbers)
+        let is_being_written = was_locked || is_locked() || size()? != size_before;
+        Ok(self.open.insert(OpenFile { name, file, index, is_being_written, listed: 0 }).index.numbers)
     }
 
     fn items(&mut self) -> Result<Vec<Item>, Error> {
@@ -106,6 +112,10 @@ impl Reader {
         let Ok(at) = open.index.messages.binary_search_by_key(&uid, |it| it.uid) else { return Ok(Content::Gone) };
         let message = &open.index.messages[at];
         let unreadable = |why| Content::Unreadable(format!("{}, at byte {}: {why}", open.name, message.span.start));
+        if open.is_being_written && at + 1 == open.index.messages.len() {
+            let why = "the file is being written: run it again, or remove its .lock file if that is stale";
+            return Ok(unreadable(io::Error::other(why)));
+        }
         Ok(open.read(message).unwrap_or_else(unreadable))
     }
 }

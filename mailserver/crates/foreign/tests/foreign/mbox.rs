@@ -147,3 +147,12 @@ async fn a_sentence_with_a_date_does_not_split_a_message() {
     let mail = read(&format!("{FROM}{text}{FROM}C: d\n")).await;
     assert_eq!(mail.contents, [whole(&text.replace('\n', "\r\n")), whole("C: d\r\n")]);
 }
+
+#[tokio::test]
+async fn the_last_message_of_a_locked_file_may_be_half_written() {
+    let root = tree(&[("file", &format!("{FROM}A: b\n\nc\n\n{FROM}A: b\n\nhal")), ("file.lock", "")]);
+    let account = Account::read(Mbox::open(&root.path().join("file"), None).unwrap()).await;
+    let contents = &account.mail["INBOX"].contents;
+    assert_eq!(contents[0], whole("A: b\r\n\r\nc\r\n"));
+    assert!(matches!(&contents[1], Content::Unreadable(why) if why.contains("being written")), "{contents:?}");
+}
