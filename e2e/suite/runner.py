@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from .scenarios import cost, crashes, faults, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
+from .scenarios import cost, crashes, faults, imports, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
 from .scenarios import backups, moving, resource, rollouts
 from .scenarios import beside_dovecot, clients, delivery, logins, monitoring, plugin, push, reloads, reshards, serving, storage
 from .site import Site
@@ -73,6 +73,7 @@ LAB: list[Scenario] = [
     maintenance.connections_are_listed_and_closed_through_another_server,
     maintenance.a_batch_waits_for_an_osd_that_is_down_but_not_for_other_warnings,
     moving.accounts_move_from_a_live_dovecot_and_clients_download_nothing_again,
+    imports.a_migration_pre_copies_lists_its_failures_and_cuts_over,
     moving.a_message_that_dovecot_cannot_read_is_named_and_comes_with_the_next_pass,
     moving.dovecots_maildir_and_mbox_import_as_dovecot_serves_them,
     moving.dovecot_opens_an_export_with_the_same_uids,

@@ -72,7 +72,7 @@ def a_mark_and_a_migration_reach_schema_2_under_traffic_and_kills(world: World) 
 
     migration = Migration(world.kube, "grown").apply({"cluster": "grown", "schema": 2, "messagesPerSecond": 6})
     mark = Mark(world.kube, "grown").apply({"cluster": "grown", "mark": "blob/shared"})
-    assert "only paused can change" in refusal(lambda: migration.change({"schema": 3}))
+    assert "only paused and cutover can change" in refusal(lambda: migration.change({"schema": 3}))
     assert "exactly one" in refusal(lambda: Migration(world.kube, "both").apply({"cluster": "grown", "schema": 2, "ftsLayout": {}}))
     with ThreadPoolExecutor() as threads:
         work = [threads.submit(each) for each in (traffic.deliver, traffic.move_and_expunge)]
