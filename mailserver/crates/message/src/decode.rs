@@ -17,7 +17,17 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    CaseMapper::new().fold_string(&DecomposingNormalizer::new_nfkd().normalize(text)).into_owned()
+    // No mark is reordered across ASCII, and folding ignores neighbours, so the tables are needed only between.
+    let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
+    while !rest.is_empty() {
+        let (plain, after) = rest.split_at(rest.bytes().position(|byte| !byte.is_ascii()).unwrap_or(rest.len()));
+        let other;
+        (other, rest) = after.split_at(after.bytes().position(|byte| byte.is_ascii()).unwrap_or(after.len()));
+        folded += plain;
+        folded += &CaseMapper::new().fold_string(&DecomposingNormalizer::new_nfkd().normalize(other));
+    }
+    folded.make_ascii_lowercase();
+    folded
 }
 
 /// Whether it is in Unicode's form C, as names on the network should be (RFC 5198 §2).

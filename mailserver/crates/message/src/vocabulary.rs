@@ -1,7 +1,8 @@
 //! The words of one message, each with the places where it stands.
 
-use std::collections::BTreeMap;
 use std::ops::{BitAnd, BitOr};
+
+use foldhash::HashMap;
 
 use crate::words::Splitter;
 use crate::{Envelope, HeaderText, Text, fold};
@@ -55,14 +56,19 @@ impl BitAnd for Places {
 
 #[derive(Clone, Default)]
 pub struct Vocabulary {
-    words: BTreeMap<String, Places>,
+    words: HashMap<Box<str>, Places>,
     bytes: usize,
     is_incomplete: bool,
 }
 
 impl Vocabulary {
+    /// In order.
     pub fn words(&self) -> impl Iterator<Item = (&str, Places)> {
-        self.words.iter().map(|(word, places)| (word.as_str(), *places))
+        // Comparing the starts as numbers settles nearly every pair.
+        let start = |word: &str| word.bytes().chain([0; 8]).take(8).fold(0, |sum, byte| sum << 8 | u64::from(byte));
+        let mut all = Vec::from_iter(self.words.iter().map(|(word, places)| (start(word), &**word, *places)));
+        all.sort_unstable();
+        all.into_iter().map(|(_, word, places)| (word, places))
     }
 
     pub fn is_incomplete(&self) -> bool {
@@ -71,7 +77,13 @@ impl Vocabulary {
 
     /// This one's words come first, if there are too many.
     pub fn add_all(&mut self, other: &Self) {
-        other.words().for_each(|(word, places)| self.add(word, places));
+        // Which words are left out must not depend on the order of a hash table.
+        if self.words.len() + other.words.len() > MAX_WORDS || self.bytes + other.bytes > MAX_BYTES {
+            other.words().for_each(|(word, places)| self.add(word, places));
+        } else {
+            self.words.reserve(other.words.len());
+            other.words.iter().for_each(|(word, places)| self.add(word, *places));
+        }
         self.is_incomplete |= other.is_incomplete;
     }
 
@@ -93,7 +105,7 @@ impl Vocabulary {
             *known = *known | places;
         } else if self.words.len() < MAX_WORDS && self.bytes + word.len() <= MAX_BYTES {
             self.bytes += word.len();
-            self.words.insert(word.to_owned(), places);
+            self.words.insert(word.into(), places);
         } else {
             self.is_incomplete = true;
         }

@@ -28,6 +28,7 @@ mod annotations;
 mod batch;
 mod blob;
 mod cache;
+mod compression;
 mod context;
 mod documents;
 mod email;

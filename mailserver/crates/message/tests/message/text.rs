@@ -21,6 +21,16 @@ fn folding_ignores_case_width_and_composition() {
 }
 
 #[test]
+fn folding_in_runs_gives_what_the_tables_give_for_the_whole() {
+    let pieces = ["A", "z ", "\u{301}", "\u{323}", "É", "ẞ", "İ", "Σ", "\u{212a}", "ﬁ", "\u{345}", "한"];
+    for code in 0..pieces.len().pow(4) {
+        let text = String::from_iter((0..4).map(|place| pieces[code / pieces.len().pow(place) % pieces.len()]));
+        let decomposed = icu_normalizer::DecomposingNormalizer::new_nfkd().normalize(&text);
+        assert_eq!(fold(&text), icu_casemap::CaseMapper::new().fold_string(&decomposed), "{text:?}");
+    }
+}
+
+#[test]
 fn text_parts_are_decoded_and_others_skipped() {
     let raw = b"Content-Type: multipart/mixed; boundary=b\n\n\
         --b\nContent-Type: text/plain; charset=latin1\nContent-Transfer-Encoding: Quoted-Printable\n\ngr=FC= \r\nn =x\n\

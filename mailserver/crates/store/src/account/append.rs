@@ -22,7 +22,7 @@ use crate::{
     UidValidity, format, layout,
 };
 
-const BLOBS_AT_ONCE: usize = 8;
+const BLOBS_AT_ONCE: usize = 48;
 const MAX_BLOB_ATTEMPTS: u32 = 3;
 /// Mail does not depend on the store-wide state. It is converted when it is read.
 const WAIT_FOR_BODY_KEY: Duration = Duration::from_secs(1);

@@ -9,7 +9,7 @@ use crate::context::{Context, off_thread};
 use crate::ids::Guid;
 use crate::incoming::Content;
 use crate::journal::Journal;
-use crate::{Error, layout};
+use crate::{Error, compression, layout};
 
 /// More than this is compressed and hashed off the async threads.
 const LARGE_BYTES: u64 = 128 << 10;
@@ -50,13 +50,13 @@ fn checksum(plain: &[u8]) -> Vec<u8> {
 impl Chunk {
     fn seal(plain: Vec<u8>) -> (Self, Bytes) {
         let checksum = checksum(&plain);
-        let packed = zstd::bulk::compress(&plain, ZSTD_LEVEL).ok().filter(|packed| packed.len() < plain.len());
+        let packed = compression::compress(&plain, ZSTD_LEVEL).ok().filter(|packed| packed.len() < plain.len());
         let (zstd, stored) = (packed.is_some(), packed.unwrap_or(plain));
         (Self { stored_size: stored.len() as u32, zstd, checksum }, stored.into())
     }
 
     fn open(&self, stored: Bytes, size: usize) -> Option<Bytes> {
-        let plain = if self.zstd { zstd::bulk::decompress(&stored, size).ok()?.into() } else { stored };
+        let plain = if self.zstd { compression::decompress(&stored, size).ok()?.into() } else { stored };
         (plain.len() == size && checksum(&plain) == self.checksum).then_some(plain)
     }
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
-use crate::{Error, format};
+use crate::{Error, compression, format};
 
 /// More than the words of a block can be.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
@@ -36,14 +36,14 @@ impl Sealed {
 
     /// Compressed, for text.
     pub fn pack(key: &str, value: &impl prost::Message) -> Result<Bytes, Error> {
-        let packed = zstd::bulk::compress(&value.encode_to_vec(), 1);
+        let packed = compression::compress(&value.encode_to_vec(), 1);
         Ok(Self::encode(key, packed.map_err(|error| Error::Unavailable(error.to_string()))?))
     }
 
     pub fn unpack<T: prost::Message + Default>(self, key: &str) -> Result<T, Error> {
         let packed = self.open(key)?;
         let size = zstd::zstd_safe::get_frame_content_size(&packed).ok().flatten().unwrap_or(0) as usize;
-        let bytes = zstd::bulk::decompress(&packed, size.min(MAX_UNPACKED_BYTES)).map_err(damaged)?;
+        let bytes = compression::decompress(&packed, size.min(MAX_UNPACKED_BYTES)).map_err(damaged)?;
         T::decode(Bytes::from(bytes)).map_err(damaged)
     }
 }
