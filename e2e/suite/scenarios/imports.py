@@ -9,6 +9,8 @@ from ..world import World
 from .moving import IMAPS, LIVE, POP3S, SETTINGS, small, use
 from .resource import refusal
 
+OLD_NAME = "old-name@example.org"
+
 
 def a_migration_pre_copies_lists_its_failures_and_cuts_over(world: World) -> None:
     node, folder = os.environ["NODE_IP"], world.dir / "imports"
@@ -19,16 +21,16 @@ def a_migration_pre_copies_lists_its_failures_and_cuts_over(world: World) -> Non
     cluster, (first, second) = world.cluster, (world.new_user() for _ in range(2))
 
     def set_secret(second_password: str) -> None:
-        values = {"passwords": f"{first}:secret\nold-name:{second_password}\n", "ca.crt": authority.certificate.read_text()}
+        values = {"passwords": f"{first}:secret\n{OLD_NAME}:{second_password}\n", "ca.crt": authority.certificate.read_text()}
         metadata = {"name": "dovecot"}
         world.kube.apply({"apiVersion": "v1", "kind": "Secret", "type": "shardpost.io/import", "metadata": metadata, "stringData": values})
 
     with new_dovecot(settings) as (theirs, _):
         use(theirs, first, [])
-        use(theirs, "old-name", [])
+        use(theirs, OLD_NAME, [])
         spec = world.sample("import.yaml")["spec"]
         del spec["window"]
-        spec["import"].update(accounts=[first, second], sourceUsers={second: "old-name"})
+        spec["import"].update(accounts=[first, second], sourceUsers={second: OLD_NAME})
         spec["import"]["source"] = {"host": node, "port": IMAPS, "pop3Port": POP3S, "sievePort": PORT + 3}
         migration = Migration(world.kube, "from-dovecot").apply(spec)
         migration.wait_for("Refused", "there is no Secret dovecot")
@@ -47,7 +49,7 @@ def a_migration_pre_copies_lists_its_failures_and_cuts_over(world: World) -> Non
         migration.wait_for("Done", "2 accounts")
         assert "failures" not in migration.status()["import"]
         assert "cannot be taken back" in refusal(lambda: migration.change({"cutover": False}))
-        for ours, old_name in ((first, first), (second, "old-name")):
+        for ours, old_name in ((first, first), (second, OLD_NAME)):
             with world.imap(cluster.pods()[1], ours) as new, theirs.imap(old_name) as old:
                 here, there = folder_view(new, ours, "INBOX"), folder_view(old, old_name, "INBOX")
             assert here == there, (here, there)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import mail
 from ..certificates import Authority
-from ..commands import PATIENCE, note, run, until
+from ..commands import PATIENCE, note, run
 from ..dovecot import PORT, Server, View, assert_same, new_dovecot, ok
 from ..fleet import Process, new_fleet
 from ..world import World
@@ -121,12 +121,6 @@ def failed(process: Process, *arguments: str) -> str:
     return done.stdout
 
 
-def last_pass(process: Process, *arguments: str) -> None:
-    """Word of its lock may close connections a little later. A roll call comes the same way, and after it."""
-    process.ctl(*arguments, "--final")
-    until("every server to answer", lambda: not process.ctl("connection", "list")["silent"])
-
-
 @contextmanager
 def mail_arriving(server: Server, user: str) -> Iterator[None]:
     stop = threading.Event()
@@ -212,7 +206,7 @@ def accounts_move_from_a_live_dovecot_and_clients_download_nothing_again(world: 
         popped, synced = fetchmail(theirs, folder / "fetchmail"), mbsync(theirs, folder / "mbsync")
         before = theirs.view(ALICE)
         assert popped > 5 and len(synced) == count(before)
-        last_pass(process, *implicit, str(authority.certificate))
+        process.ctl(*implicit, str(authority.certificate), "--final")
         for user, view in ((ALICE, before), (BOB, untouched)):
             assert_same(view, theirs.view(user))
             assert_same(view, ours.view(user))
@@ -240,7 +234,7 @@ def a_message_that_dovecot_cannot_read_is_named_and_comes_with_the_next_pass(wor
         assert count(ours.view(ALICE)) == count(expected) - 2
         for file in broken:
             file.chmod(0o600)
-        last_pass(process, *command)
+        process.ctl(*command, "--final")
         assert_same(expected, ours.view(ALICE))
 
 
@@ -256,14 +250,14 @@ def dovecots_maildir_and_mbox_import_as_dovecot_serves_them(world: World) -> Non
             for name, text in (("9.M20P1.h", b"A: b\n\nc\r\n\0\rd"), ("9.M3P1.h", small("crlf")), ("10.h", b"A: b\n")):
                 (maildir / f".{DRAFTS}/new" / name).write_bytes(text)
             scripts = ["--sieve", str(maildir / "sieve"), "--active-script", str(maildir / "active.sieve")]
-            last_pass(process, "import", "maildir", "--account", ALICE, str(maildir), *scripts)
+            process.ctl("import", "maildir", "--account", ALICE, str(maildir), *scripts, "--final")
             assert_same(served := theirs.view(ALICE), ours.view(ALICE), *NOT_IN_FILES)
             assert count(served) == len(messages) + 9
 
         with new_dovecot(SETTINGS + "mail_location = mbox:~/mail\n") as (theirs, homes):
             use(theirs, BOB, messages)
             served = theirs.view(BOB)
-            last_pass(process, "import", "mbox", "--account", BOB, str(homes / BOB / "mail"))
+            process.ctl("import", "mbox", "--account", BOB, str(homes / BOB / "mail"), "--final")
             # mbox files are added to the folders that every account has. An empty one has no UIDVALIDITY.
             imported = {key: value for key, value in ours.view(BOB).items() if not key.startswith(USUAL_FOLDERS)}
             assert_same(served, imported, *NOT_IN_FILES, "ACL", '"main"', '"später"', f"{EMPTY}: UIDVALIDITY")
@@ -277,7 +271,7 @@ def dovecot_opens_an_export_with_the_same_uids(world: World) -> None:
     for name in "abc":
         (earlier / name).write_bytes(small(name))
     with new_dovecot(SETTINGS + MAILDIR) as (theirs, homes), new_shardpost(world) as (ours, process):
-        last_pass(process, "import", "maildir", "--account", ALICE, str(earlier.parent))
+        process.ctl("import", "maildir", "--account", ALICE, str(earlier.parent), "--final")
         use(ours, ALICE, samples())
         with ours.imap(ALICE) as imap:
             for name in ("v1.2", "~home", "x" * 255):

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use store::{Broadcast, Broadcasts, Error, Index, Store};
 use tokio::time::{Instant, sleep};
 
+const MAX_NOTICE_AGE: Duration = Duration::from_secs(5);
 const TOPIC: &str = "roll_call";
 const MAX_LISTED: usize = 5000;
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -44,10 +45,14 @@ impl RollCall {
         // Apart, so that a slow answer cannot hold up the closing of connections.
         let mut answering = tokio::task::JoinSet::new();
         loop {
-            let Broadcast { topic, text } = notices.next().await;
+            let Broadcast { topic, text, sent } = notices.next().await;
             while answering.try_join_next().is_some() {}
             if topic == Broadcast::ACCOUNT_LOCKED {
-                self.sessions.end(Ending::Maintenance, |session| session.account.as_str() == text);
+                // A short lock may have ended by now, and who has come since is left alone. The sender's clock
+                // is believed only so far.
+                let locked_at = sent.max(self.store.now().as_microsecond() - MAX_NOTICE_AGE.as_micros() as i64);
+                let was_open = |session: &access::Session| session.since.as_microsecond() <= locked_at;
+                self.sessions.end(Ending::Maintenance, |session| session.account.as_str() == text && was_open(session));
             } else if let Some(question) =
                 serde_json::from_str(&text).ok().filter(|_| topic == TOPIC && answering.len() < 16)
             {
@@ -90,7 +95,7 @@ impl RollCall {
         let id = format!("{now:012}.{:016x}", self.random.next_u64());
         let mut awaited = self.store.servers().await?;
         let text = serde_json::to_string(&Question { id: id.clone(), filter, end }).unwrap_or_default();
-        self.store.broadcast(&Broadcast { topic: TOPIC.into(), text }).await?;
+        self.store.broadcast(&Broadcast { topic: TOPIC.into(), text, sent: self.store.now().as_microsecond() }).await?;
 
         let (mut all, deadline, stale) =
             (Connections::default(), Instant::now() + PATIENCE, format!("{:012}", now - STALE_SECONDS));

@@ -220,3 +220,14 @@ async fn within_five_seconds_every_connection_of_the_account_is_closed_whatever_
         assert!(bob.command("NOOP").await.starts_with("OK "));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn who_logs_in_after_a_short_lock_is_not_closed_by_word_of_it() {
+    let site = Site::new().await;
+    let mut before = site.inbox_of("alice@example.org a").await;
+    site.lock_alice().await.unlock().await.unwrap();
+    tokio::time::sleep(Duration::from_millis(1)).await;
+    let mut after = site.inbox_of("alice@example.org a").await;
+    before.skip_to("* BYE").await;
+    assert!(after.command("NOOP").await.starts_with("OK "));
+}

@@ -36,7 +36,8 @@ impl Account {
 
     /// Connections that do not hear this are refused at their next command.
     pub(crate) async fn disconnect_users(&self) {
-        let notice = Broadcast { topic: Broadcast::ACCOUNT_LOCKED.into(), text: self.name().to_string() };
+        let sent = self.journal.context.clock.now().as_microsecond();
+        let notice = Broadcast { topic: Broadcast::ACCOUNT_LOCKED.into(), text: self.name().to_string(), sent };
         if let Err(error) = self.journal.context.broadcast(&notice).await {
             tracing::warn!(account = %self.name(), %error, "open connections were not told of the lock");
         }

@@ -23,6 +23,9 @@ pub struct Broadcast {
     pub topic: String,
     #[prost(string, tag = "2")]
     pub text: String,
+    /// Microseconds since 1970, by the sender's clock.
+    #[prost(sint64, tag = "3")]
+    pub sent: i64,
 }
 
 impl Broadcast {

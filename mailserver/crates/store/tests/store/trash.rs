@@ -83,7 +83,8 @@ async fn the_lock_keeps_users_out_until_it_is_released_or_expires() {
     inbox.view().await.unwrap();
 
     let holder = alice(&first).lock("job", "recount", DAY).await.unwrap();
-    assert_eq!(notices.next().await, Broadcast { topic: Broadcast::ACCOUNT_LOCKED.into(), text: ALICE.into() });
+    let Broadcast { topic, text, .. } = notices.next().await;
+    assert_eq!((topic.as_str(), text.as_str()), (Broadcast::ACCOUNT_LOCKED, ALICE));
     assert_eq!(inbox.update_flags(&uids, &add(SystemFlag::Seen)).await, Err(Error::Locked));
     assert_eq!(deliver(&second, &mail("more")).await, Err(Error::Locked));
     assert_eq!(inbox.view().await.unwrap_err(), Error::Locked);
