@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use mailserver::{Config, OneShot, Site, SystemMove};
+use rustix::fs::Mode;
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const TRY_AGAIN: i32 = 75;
@@ -169,6 +170,8 @@ async fn system(command: SystemCommand) -> anyhow::Result<()> {
 }
 
 fn main() {
+    // The embedded store and a backup folder hold mail.
+    rustix::process::umask(rustix::process::umask(Mode::RWXO) | Mode::RWXO);
     let command = Command::parse();
     let is_repeatable = matches!(command, Command::Config(_) | Command::System(_));
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {

@@ -14,7 +14,7 @@ use crate::Error;
 
 const MARK: &[u8] = b"ShardPost backup ";
 const VERSION: u8 = b'1';
-const MAX_JSON_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_JSON_BYTES: u64 = 256 << 20;
 pub(crate) const LEVEL: i32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

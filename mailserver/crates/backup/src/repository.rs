@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use store::AccountName;
 
 use crate::Error;
-use crate::format::{Checksum, Entry, ObjectId, Plain, Root, unseal};
+use crate::format::{Checksum, Entry, MAX_JSON_BYTES, ObjectId, Plain, Root, unseal};
 
 pub(crate) const REQUESTS_AT_ONCE: usize = 16;
 pub(crate) const OWNER: &str = "owner";
@@ -90,6 +90,7 @@ impl Repository {
     async fn bytes(&self, path: &Path) -> Result<Option<Bytes>, Error> {
         match self.0.get(path).await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Ok(found) if found.meta.size > MAX_JSON_BYTES => Err(Error::Damaged(format!("{path} is too large"))),
             found => Ok(Some(found?.bytes().await?)),
         }
     }

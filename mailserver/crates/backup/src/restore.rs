@@ -56,15 +56,17 @@ impl Reader {
 }
 
 impl Snapshot {
-    async fn copy(&self, account: &AccountName) -> Result<AccountCopy, Error> {
+    /// With the problems that the backup had with it.
+    async fn copy(&self, account: &AccountName) -> Result<(AccountCopy, Vec<String>), Error> {
         let number = self.backup.number;
-        let copy = self.repository.entry(number, &AccountKey::of(account)).await?.and_then(|entry| entry.copy);
+        let entry = self.repository.entry(number, &AccountKey::of(account)).await?;
+        let copy = entry.and_then(|entry| Some((entry.copy?, entry.problems)));
         copy.ok_or_else(|| Error::NotFound(format!("backup {number} has no account {:?}", account.as_str())))
     }
 
     /// The account's messages, and their bytes.
     pub async fn size(&self, account: &AccountName) -> Result<(u64, u64), Error> {
-        self.copy(account).await.map(|copy| (copy.messages, copy.bytes))
+        self.copy(account).await.map(|(copy, _)| (copy.messages, copy.bytes))
     }
 
     /// Another account gets the mail, but shares it with nobody.
@@ -75,12 +77,14 @@ impl Snapshot {
         options: &Restore,
         pace: &Pace,
     ) -> Result<TransferReport, Error> {
-        let mut reader =
-            Reader::open(&self.repository, AccountKey::of(account), self.copy(account).await?.root).await?;
+        let (copy, problems) = self.copy(account).await?;
+        let mut reader = Reader::open(&self.repository, AccountKey::of(account), copy.root).await?;
         if into != account {
             reader.share_nothing();
         }
-        reader.restore(&self.backups.store, into, options, pace).await
+        let mut report = reader.restore(&self.backups.store, into, options, pace).await?;
+        report.notes.extend(problems.iter().map(|why| format!("the copy may be older than its backup: {why}")));
+        Ok(report)
     }
 
     /// Start with an empty cursor. `None` at the end. It holds the keys of one account in 256 in memory.

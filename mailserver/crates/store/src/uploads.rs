@@ -83,7 +83,7 @@ impl Account {
     /// Removes those that end by a time, and the oldest of the others until the rest fit.
     pub(crate) async fn trim_uploads(&self, ending_by: i64, max_bytes: u64) -> Result<(), Error> {
         // Under a lock, this is part of its holder's work and ends with the lock.
-        let access = if self.access == Access::User { Access::Housekeeping } else { self.access.clone() };
+        let access = if matches!(self.access, Access::Holder(_)) { self.access.clone() } else { Access::Housekeeping };
         let mut has_more =
             self.journal.refresh(&[]).await?.snapshot.head.uploads.is_some_and(|all| all.floor < all.last);
         while has_more {

@@ -18,6 +18,7 @@ pub(crate) const BODIES_AT_ONCE: usize = 16;
 pub struct Stored {
     account: Account,
     moment: Moment,
+    faults: Vec<String>,
     folder: usize,
     entries: Entries,
     listed: usize,
@@ -28,7 +29,16 @@ impl Stored {
     /// `Unavailable` while the account is locked.
     pub async fn open(account: Account) -> Result<Self, Error> {
         let moment = account.moment().await?;
-        Ok(Self { account, moment, folder: 0, entries: Entries::default(), listed: 0, first_seen: HashMap::new() })
+        let faults = moment.outline.own.iter().flat_map(|own| own.lost_scripts.clone()).collect();
+        Ok(Self {
+            account,
+            moment,
+            faults,
+            folder: 0,
+            entries: Entries::default(),
+            listed: 0,
+            first_seen: HashMap::new(),
+        })
     }
 }
 
@@ -70,7 +80,7 @@ impl Source for Stored {
     }
 
     fn take_remarks(&mut self) -> Vec<Remark> {
-        self.moment.faults.drain(..).map(Remark::Problem).collect()
+        self.faults.drain(..).map(Remark::Problem).collect()
     }
 }
 

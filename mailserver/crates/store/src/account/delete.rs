@@ -7,7 +7,7 @@ use crate::journal::{Change, Event, Held, Transaction};
 use crate::layout::{self, DELETED_MAILBOX_PREFIX, REGISTRY};
 use crate::mailbox::{MailboxEdit, TreeSource};
 use crate::{
-    Account, Entries, Entry, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, annotations, format, tombstones,
+    Account, Entries, Entry, Error, Mailbox, MailboxId, MailboxPath, MailboxTree, Uid, annotations, format, tombstones,
     trash,
 };
 
@@ -26,7 +26,12 @@ impl Account {
     /// A mailbox with others below it loses its messages, and its name stays as one that is not
     /// selectable (RFC 3501, 6.3.4).
     pub async fn delete_mailbox(&self, path: &MailboxPath) -> Result<(), Error> {
-        let deleted = self.commit_removal(UnlinkOne { path: path.clone(), tree: Held::default() }).await?;
+        self.delete_mailbox_at(path, None).await
+    }
+
+    /// The same, but it fails with `Outdated` unless the mailbox has this UIDNEXT, and so has had no mail since.
+    pub async fn delete_mailbox_at(&self, path: &MailboxPath, uid_next: Option<Uid>) -> Result<(), Error> {
+        let deleted = self.commit_removal(UnlinkOne { path: path.clone(), uid_next, tree: Held::default() }).await?;
         self.finish_deleting(&deleted).await;
         Ok(())
     }
@@ -84,6 +89,7 @@ pub(super) fn unlink(txn: &mut Transaction, tree: &MailboxTree, path: &MailboxPa
 
 struct UnlinkOne {
     path: MailboxPath,
+    uid_next: Option<Uid>,
     tree: Held<MailboxTree>,
 }
 
@@ -96,6 +102,9 @@ impl Change for UnlinkOne {
         let header = tree.find(&self.path).ok_or(Error::NoSuchMailbox)?;
         if header.id == MailboxId::INBOX {
             return Err(KEEP_INBOX.into());
+        }
+        if self.uid_next.is_some_and(|seen| seen != header.uid_next) {
+            return Err(Error::Outdated.into());
         }
         if !header.selectable && tree.has_children(header.id) {
             return Err(Error::HasChildren.into());

@@ -25,12 +25,11 @@ impl Account {
     pub async fn unlock(&self) -> Result<(), Error> {
         match &self.access {
             Access::Holder(owner) => self.journal.commit(Access::Housekeeping, Release(owner.to_string())).await,
-            Access::User | Access::Housekeeping => Ok(()),
+            Access::User | Access::Pass(_) | Access::Housekeeping => Ok(()),
         }
     }
 
-    /// The handle that works while, and only while, this owner has the lock.
-    pub fn holding(&self, owner: &str) -> Self {
+    pub(crate) fn holding(&self, owner: &str) -> Self {
         Self { access: Access::Holder(owner.into()), ..self.clone() }
     }
 

@@ -128,7 +128,7 @@ impl Change for Finish {
         let Some(inbox) = inbox.filter(|_| txn.head.trash_floor == txn.head.last_trash) else { return Ok(false) };
         forget_expunges(txn, inbox);
         txn.head.retire(inbox);
-        txn.head.imports.clear();
+        (txn.head.imports, txn.head.last_pass) = (Vec::new(), 0);
         let uid_validity = txn.head.next_uid_validity(txn.now())?;
         let renewed = Mailbox {
             uid_validity,

@@ -6,7 +6,7 @@ use crate::email::Turns;
 use crate::fts::SearchState;
 use crate::ids::Seq;
 use crate::journal::log::LogBounds;
-use crate::portable::{ImportMark, Retired};
+use crate::portable::{ImportMark, PassToken, Retired};
 use crate::sieve::SieveState;
 use crate::threads::ThreadObjects;
 use crate::uploads::Uploads;
@@ -68,6 +68,9 @@ pub(crate) struct Head {
     /// The latest first.
     #[prost(message, repeated, tag = "21")]
     pub imports: Vec<ImportMark>,
+    /// The commit that began the pass which may go on.
+    #[prost(uint64, tag = "22")]
+    pub last_pass: u64,
     #[prost(message, required, tag = "30")]
     pub turns: Turns,
     /// `None` until there has been one.
@@ -98,6 +101,8 @@ pub(crate) enum Access {
     User,
     /// Admitted only while the lock is this owner's.
     Holder(Arc<str>),
+    /// Admitted until another pass begins, and then as a holder or a user.
+    Pass(Arc<PassToken>),
     /// Changes nothing that a lock's holder relies on.
     Housekeeping,
 }
@@ -112,9 +117,17 @@ impl Head {
     }
 
     pub fn admit(&self, access: &Access, now: i64) -> Result<(), Error> {
+        let is_free_for = |owner: Option<&str>| match owner {
+            Some(owner) => self.lock.as_ref().is_some_and(|lock| lock.owner == owner),
+            None => self.live_lock(now).is_none(),
+        };
         let admitted = match access {
-            Access::User => self.live_lock(now).is_none(),
-            Access::Holder(owner) => self.lock.as_ref().is_some_and(|lock| *lock.owner == **owner),
+            Access::User => is_free_for(None),
+            Access::Holder(owner) => is_free_for(Some(owner)),
+            Access::Pass(pass) if pass.number != self.last_pass => {
+                return Err(Error::Forbidden("another import, a restore or a purge has taken the account over"));
+            }
+            Access::Pass(pass) => is_free_for(pass.owner.as_deref()),
             Access::Housekeeping => true,
         };
         if admitted { Ok(()) } else { Err(Error::Locked) }

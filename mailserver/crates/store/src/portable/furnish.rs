@@ -74,6 +74,14 @@ impl Account {
             }
         }
         if let Some(scripts) = &outline.scripts {
+            let lost = outline.own.as_ref().map_or(&[][..], |own| &own.lost_scripts);
+            refused.extend(lost.iter().map(|why| format!("the source lacks a script: {why}")));
+            // The account's may be the only good copy.
+            let manner = if lost.is_empty() {
+                manner
+            } else {
+                Manner::Add { activates: manner == Manner::Equal && self.scripts().await?.iter().next().is_none() }
+            };
             self.furnish_scripts(scripts, manner, &mut refused).await?;
         }
         if let Some(wanted) = &outline.annotations {

@@ -11,6 +11,7 @@ mod holdings;
 mod model;
 mod moment;
 mod paging;
+mod pass;
 mod text;
 
 pub use arrivals::Arrival;
@@ -19,3 +20,4 @@ pub use furnish::Manner;
 pub use holdings::{Holding, Holdings, ImportMark, Origin, Retired, SourceId};
 pub use model::{Annotation, Document, Folder, Grant, Item, Numbers, Outline, Own, Script, Twin};
 pub use moment::Moment;
+pub use pass::PassToken;

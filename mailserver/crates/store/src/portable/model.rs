@@ -39,6 +39,8 @@ pub struct Own {
     pub quota: Option<Quota>,
     pub vacation: Vacation,
     pub documents: Vec<Document>,
+    /// Why some scripts are not among the outline's.
+    pub lost_scripts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -21,8 +21,6 @@ pub struct Moment {
     pub outline: Outline,
     /// One for each of the outline's folders. One that is damaged stops no other.
     pub views: Vec<Result<MailboxView, Error>>,
-    /// What else is damaged, and left out.
-    pub faults: Vec<String>,
 }
 
 impl Account {
@@ -62,9 +60,9 @@ impl Account {
                 subscriptions: Some(tree.subscriptions().clone()),
                 scripts: Some(scripts(&mut reader, &mut faults).await?),
                 annotations: Some(self.annotations_of(&mut reader, None).await?),
-                own: Some(self.own(&mut reader).await?),
+                own: Some(self.own(&mut reader, faults).await?),
             };
-            Ok(Moment { outline, views, faults })
+            Ok(Moment { outline, views })
         };
         self.read(&[], read).await
     }
@@ -78,7 +76,7 @@ impl Account {
         Ok(stored.unwrap_or_default().portable(self.name()))
     }
 
-    async fn own(&self, reader: &mut Reader) -> Attempt<Own> {
+    async fn own(&self, reader: &mut Reader, lost_scripts: Vec<String>) -> Attempt<Own> {
         // Submissions name messages and queued mail by ids that mean nothing in another registry.
         let collection = Collection::Identities;
         let identities = documents::read(reader, &reader.snapshot.head, collection as u32).await?;
@@ -86,6 +84,7 @@ impl Account {
         Ok(Own {
             account: self.name().clone(),
             registry,
+            lost_scripts,
             commit,
             time: self.journal.context.clock.now(),
             quota: reader.snapshot.head.quota,

@@ -97,7 +97,7 @@ impl Account {
         // Mail that is removed meanwhile was not asked for, and must not keep this going.
         let last = self.journal.refresh(&[]).await?.snapshot.head.last_trash;
         // Under a lock, this is part of its holder's work and ends with the lock.
-        let access = if self.access == Access::User { Access::Housekeeping } else { self.access.clone() };
+        let access = if matches!(self.access, Access::Holder(_)) { self.access.clone() } else { Access::Housekeeping };
         loop {
             let step = self.journal.commit(access.clone(), ReleaseStep { until, ending_by, last }).await?;
             total = total.plus(step.sizes);

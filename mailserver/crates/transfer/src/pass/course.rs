@@ -112,11 +112,16 @@ impl Policy {
     /// With the source's UIDVALIDITY if no client can know other mail by its UIDs, and with room for
     /// the numbers that clients may know beyond them.
     fn safely(&self, own: Claim, validity: UidValidity, holdings: &Holdings) -> Claim {
-        let (adopted, earlier) =
-            (Claim { numbering: Numbering::Adopt(validity), ..own }, self.earlier_use(validity, holdings));
-        match (self.lineage, earlier) {
+        let (adopted, retired) =
+            (Claim { numbering: Numbering::Adopt(validity), ..own }, retired_use(validity, holdings));
+        // A folder that was renamed goes on giving UIDs under it, and can be renamed back.
+        let others = holdings.folders.iter().filter(|held| !held.is_unused && !held.is_only_of(self.source));
+        if others.map(|held| held.uid_validity).any(|theirs| theirs == validity) {
+            return own;
+        }
+        match (self.lineage, retired) {
             (Lineage::Same, _) => Claim {
-                uid_next: earlier.map_or(own.uid_next, |next| next.max(own.uid_next)),
+                uid_next: retired.map_or(own.uid_next, |next| next.max(own.uid_next)),
                 highest_modseq: Some(holdings.modseq),
                 ..adopted
             },
@@ -136,14 +141,6 @@ impl Policy {
                 }
             }
         }
-    }
-
-    /// A bound on the UIDs that the account may have given under this UIDVALIDITY, in a folder that
-    /// has since been deleted or renamed.
-    fn earlier_use(&self, validity: UidValidity, holdings: &Holdings) -> Option<Uid> {
-        let others = holdings.folders.iter().filter(|held| !held.is_unused && !held.is_only_of(self.source));
-        let live = others.filter(|held| held.uid_validity == validity).map(|held| held.uid_next);
-        live.chain(retired_use(validity, holdings)).max()
     }
 }
 

@@ -287,7 +287,7 @@ impl<'a> FolderPass<'a> {
         };
         // Where a restore was cut short, a client may have seen a higher one meanwhile.
         let is_settled =
-            self.pass.link.holder.is_some() && first_failed.is_none() && (self.mirrors() || held.is_unused);
+            first_failed.is_none() && policy.purpose != Purpose::LateImport && (self.mirrors() || held.is_unused);
         let conclusion = Conclusion {
             source: policy.source,
             highest_modseq: claim

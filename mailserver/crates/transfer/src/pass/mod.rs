@@ -46,7 +46,7 @@ pub async fn import(
     pace: &Pace,
 ) -> Result<TransferReport, Error> {
     let id = SourceId::of(&options.source);
-    let link = Link { target, holder: options.is_final.then(|| format!("import/{:016x}", id.0)) };
+    let link = Link::new(target);
     let outline = source.outline().await?;
     let work = async {
         let holdings = link.holdings().await?;
@@ -74,7 +74,7 @@ pub async fn import(
         }
         Ok(report)
     };
-    link.locked("import", work).await
+    link.in_pass(options.is_final.then(|| lock_for("import", id)), work).await
 }
 
 /// Adds what the account lacks, under the lock. The source is an archive or a backup.
@@ -92,7 +92,7 @@ pub async fn restore(
         return Err(Error::Refused(format!("there is no folder {:?} to restore", name_of(top))));
     }
     let id = SourceId::of(&format!("{} {}", own.registry, own.commit));
-    let link = Link { target, holder: Some(format!("restore/{:016x}", id.0)) };
+    let link = Link::new(target);
     let work = async {
         let (holdings, is_same_name) = (link.holdings().await?, own.account == *target.account());
         let lineage = if own.registry == holdings.registry && own.commit <= holdings.commit {
@@ -130,7 +130,12 @@ pub async fn restore(
         }
         Ok(report)
     };
-    link.locked("restore", work).await
+    link.in_pass(Some(lock_for("restore", id)), work).await
+}
+
+/// The owner is the source's and not the pass's, so that the next attempt need not wait for it.
+fn lock_for(reason: &str, source: SourceId) -> (String, String) {
+    (format!("{reason}/{:016x}", source.0), reason.into())
 }
 
 fn is_unused(holdings: &Holdings) -> bool {
@@ -248,8 +253,7 @@ impl<'a> Pass<'a> {
             let listed = wanted.get(&held.path);
             let is_named = listed.is_some() || parents.contains(&held.path);
             let stays = listed.is_some_and(|folder| folder.is_selectable) || is_named && !held.is_selectable;
-            if !stays && self.policy.may_delete(held) {
-                self.link.delete(&held.path).await?;
+            if !stays && self.policy.may_delete(held) && self.link.delete(held).await? {
                 removed += u64::from(held.messages);
                 if let Some(name) = listed {
                     self.link.furnish_folder(name, Manner::Equal).await?;

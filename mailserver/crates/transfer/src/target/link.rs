@@ -1,38 +1,46 @@
 //! The calls of a pass, with their types.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
-use store::portable::{Claim, Conclusion, Folder, Holding, Holdings, ImportMark, Item, Manner, Outline, SourceId};
-use store::{MailboxId, MailboxPath, Uid};
+use store::portable::{
+    Claim, Conclusion, Folder, Holding, Holdings, ImportMark, Item, Manner, Outline, PassToken, SourceId,
+};
+use store::{MailboxId, Uid};
 
 use super::{Call, Digest, Placing, Request, Step, Target};
 use crate::Error;
 
-/// So long can a pass that has died keep users out.
-pub(super) const LOCK_LIFE: Duration = Duration::from_secs(45);
 const DIGESTS_AT_ONCE: usize = 256;
 
 pub(crate) struct Link<'a> {
     pub target: &'a dyn Target,
-    /// Of the lock, if the pass takes it.
-    pub holder: Option<String>,
+    pass: OnceLock<PassToken>,
 }
 
-impl Link<'_> {
-    /// Does the work under the lock, if there is a holder.
-    pub async fn locked<T>(&self, reason: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        if self.holder.is_none() {
+impl<'a> Link<'a> {
+    pub fn new(target: &'a dyn Target) -> Self {
+        Self { target, pass: OnceLock::new() }
+    }
+
+    /// Does the work as the account's one pass. `lock` has its owner and its reason, if it is to be held.
+    pub async fn in_pass<T>(
+        &self,
+        lock: Option<(String, String)>,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let (is_locked, token) = (lock.is_some(), self.call(Request::Begin(lock), Vec::new()).await?);
+        self.pass.get_or_init(|| token);
+        if !is_locked {
             return work.await;
         }
-        let lock = || self.call::<()>(Request::Lock { reason: reason.into() }, Vec::new());
-        lock().await?;
+        let keep_lock = |keeps| self.call::<()>(Request::KeepLock(keeps), Vec::new());
         let renew = async {
             loop {
-                tokio::time::sleep(LOCK_LIFE / 4).await;
-                if let Err(error) = lock().await {
+                tokio::time::sleep(PassToken::LOCK_LIFE / 4).await;
+                if let Err(error) = keep_lock(true).await {
                     return error;
                 }
             }
@@ -42,7 +50,7 @@ impl Link<'_> {
             result = work => result,
             error = renew => Err(error),
         };
-        let unlocked = self.call::<()>(Request::Unlock, Vec::new()).await;
+        let unlocked = keep_lock(false).await;
         result.and_then(|value| unlocked.map(|()| value))
     }
 
@@ -62,9 +70,9 @@ impl Link<'_> {
         self.call(Request::FurnishFolder(folder.clone(), manner), Vec::new()).await
     }
 
-    /// A name with others below it stays.
-    pub async fn delete(&self, path: &MailboxPath) -> Result<(), Error> {
-        self.call(Request::Delete(path.clone()), Vec::new()).await
+    /// False if it has had mail since. A name with others below it stays.
+    pub async fn delete(&self, seen: &Holding) -> Result<bool, Error> {
+        self.call(Request::Delete(seen.path.clone(), seen.uid_next), Vec::new()).await
     }
 
     pub async fn claim(&self, mailbox: MailboxId, claim: Claim) -> Result<(), Error> {
@@ -127,7 +135,7 @@ impl Link<'_> {
     }
 
     async fn call<T: DeserializeOwned>(&self, request: Request, contents: Vec<Bytes>) -> Result<T, Error> {
-        let answer = self.target.answer(Call { holder: self.holder.clone(), request, contents }).await?;
+        let answer = self.target.answer(Call { pass: self.pass.get().cloned(), request, contents }).await?;
         serde_json::from_value(answer).map_err(super::remote::not_understood)
     }
 }

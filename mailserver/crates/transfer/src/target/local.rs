@@ -8,7 +8,6 @@ use serde_json::Value;
 use store::portable::{Arrival, Item, SourceId};
 use store::{Account, AccountName, Body, Entry, MailboxId, OpenMailbox, Quota, Store, Uid};
 
-use super::link::LOCK_LIFE;
 use super::{Call, Digest, Placing, Request, Step, Target};
 use crate::Error;
 use crate::stored::BODIES_AT_ONCE;
@@ -47,27 +46,21 @@ impl Local {
         Self { account: store.account(name, Quota::default()), store }
     }
 
-    async fn serve(mut self, Call { holder, request, contents }: Call) -> Answer<Value> {
-        if let Some(owner) = holder.as_deref() {
-            if let Request::Lock { reason } = &request {
-                // As the holder already, it tells nobody to disconnect again.
-                let held = self.account.holding(owner);
-                let account = if held.usage().await.is_ok() { &held } else { &self.account };
-                return json(account.lock(owner, reason, LOCK_LIFE).await.map(drop)?);
-            }
-            self.account = self.account.holding(owner);
+    async fn serve(mut self, Call { pass, request, contents }: Call) -> Answer<Value> {
+        if let Some(pass) = pass {
+            self.account = self.account.in_pass(pass);
         }
         let account = &self.account;
         match request {
-            Request::Lock { .. } => Err(store::Error::Forbidden("a lock needs a holder")),
-            Request::Unlock => json(account.unlock().await?),
+            Request::Begin(lock) => json(account.begin_pass(lock).await?),
+            Request::KeepLock(keeps) => json(account.keep_pass_lock(keeps).await?),
             Request::Holdings => json(account.holdings().await?),
             Request::Mark(mark) => json(account.mark_import(mark).await?),
             Request::Furnish(outline, manner) => json(account.furnish(&outline, manner).await?),
             Request::FurnishFolder(folder, manner) => json(account.furnish_folder(&folder, manner).await?),
-            Request::Delete(path) => match account.delete_mailbox(&path).await {
-                Err(store::Error::HasChildren | store::Error::NoSuchMailbox) => json(()),
-                deleted => json(deleted?),
+            Request::Delete(path, uid_next) => match account.delete_mailbox_at(&path, Some(uid_next)).await {
+                Err(store::Error::HasChildren | store::Error::NoSuchMailbox | store::Error::Outdated) => json(false),
+                deleted => json(deleted.map(|()| true)?),
             },
             Request::In(mailbox, step) => self.step(&account.open(mailbox), step, contents).await,
         }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use store::portable::{Claim, Conclusion, Folder, ImportMark, Item, Manner, Outline, SourceId};
+use store::portable::{Claim, Conclusion, Folder, ImportMark, Item, Manner, Outline, PassToken, SourceId};
 use store::{AccountName, MailboxId, MailboxPath, MessageNumber, Uid};
 
 pub(crate) use link::Link;
@@ -29,8 +29,8 @@ pub trait Target: Send + Sync {
 /// Both ends are of one release: it is no format that others may rely on.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
-    /// Of the account's lock, if the pass has it.
-    holder: Option<String>,
+    /// `None` only to begin one.
+    pass: Option<PassToken>,
     request: Request,
     #[serde(skip)]
     contents: Vec<Bytes>,
@@ -38,16 +38,16 @@ pub struct Call {
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Or renew it.
-    Lock {
-        reason: String,
-    },
-    Unlock,
+    /// With the owner and the reason of the lock, if it is to be taken.
+    Begin(Option<(String, String)>),
+    /// Or give it back.
+    KeepLock(bool),
     Holdings,
     Mark(ImportMark),
     Furnish(Box<Outline>, Manner),
     FurnishFolder(Folder, Manner),
-    Delete(MailboxPath),
+    /// If it still has this UIDNEXT.
+    Delete(MailboxPath, Uid),
     In(MailboxId, Step),
 }
 

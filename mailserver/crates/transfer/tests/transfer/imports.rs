@@ -328,3 +328,22 @@ async fn scripts_that_the_final_pass_could_not_read_come_with_the_next() {
     let scripts = account(&process, ALICE).scripts().await.unwrap();
     assert!(scripts.iter().count() == 1 && scripts.active().is_none());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pre_copy_that_outlives_the_final_pass_changes_nothing_more() {
+    let ((_cluster, process), mut other) = (start(20).await, Other::new());
+    (1..=3).for_each(|uid| _ = other.put("INBOX", uid, "a"));
+    let (mut slow, target, alice) = (other.clone(), target(&process, ALICE), account(&process, ALICE));
+    let (options, pace) = (
+        Import { source: "other".into(), is_final: false, quick: false },
+        Pace::new(Some(1), None, Default::default()),
+    );
+    let overtake = async {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        other.last(&process).await;
+        alice.open(MailboxId::INBOX).remove(Some(&[Uid(3)])).await.unwrap();
+    };
+    let (displaced, ()) = tokio::join!(transfer::import(&mut slow, &target, &options, &pace), overtake);
+    assert!(displaced.unwrap_err().to_string().contains("has taken the account over"));
+    assert_eq!(listing(&alice, "INBOX").await, "1=a 2=a");
+}

@@ -88,7 +88,7 @@ async fn nothing_is_overwritten_without_being_told_to() {
 
 #[tokio::test(start_paused = true)]
 async fn no_uid_that_a_lost_folder_has_given_is_given_again() {
-    for loss in ["delete", "rename", "purge"] {
+    for loss in ["delete", "purge"] {
         let (_cluster, process) = start(3).await;
         let alice = furnished(&process).await;
         let archive = export(&alice).await;
@@ -96,7 +96,6 @@ async fn no_uid_that_a_lost_folder_has_given_is_given_again() {
         let before = view(&alice, "Name/Work").await.mailbox;
         match loss {
             "delete" => alice.delete_mailbox(&path("Name/Work")).await.unwrap(),
-            "rename" => alice.rename_mailbox(&path("Name/Work"), &path("Elsewhere")).await.unwrap(),
             _ => alice.purge("token").await.unwrap(),
         }
         let inbox = listing(&alice, "INBOX").await;
@@ -215,4 +214,38 @@ async fn a_client_that_looked_between_two_attempts_hears_of_the_rest() {
         }
     }
     assert!(looks > 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_folder_that_was_renamed_keeps_its_uidvalidity_to_itself() {
+    let (_cluster, process) = start(9).await;
+    let alice = furnished(&process).await;
+    let archive = export(&alice).await;
+    alice.rename_mailbox(&path("Name/Work"), &path("Elsewhere")).await.unwrap();
+    clean(restore(&process, ALICE, &archive, Restore::default()).await);
+    assert_eq!(listing(&alice, "Name/Work").await, "1=w 2=c");
+    assert_ne!(
+        view(&alice, "Name/Work").await.mailbox.uid_validity,
+        view(&alice, "Elsewhere").await.mailbox.uid_validity
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_restores_at_once_the_later_displaces_the_earlier() {
+    for milliseconds in (0..400).step_by(20) {
+        let (_cluster, process) = start(10).await;
+        let alice = furnished(&process).await;
+        let archive = export(&alice).await;
+        alice.open(MailboxId::INBOX).remove(None).await.unwrap();
+        process
+            .client
+            .set_faults(Faults { latency: Duration::from_millis(5)..Duration::from_millis(25), ..Faults::default() });
+        let after = async |milliseconds| {
+            tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+            restore(&process, ALICE, &archive, Restore::default()).await
+        };
+        let (_, later) = tokio::join!(after(0), after(1 + milliseconds));
+        clean(later);
+        assert_eq!(listing(&alice, "INBOX").await, "4=a 5=c", "{milliseconds} ms apart");
+    }
 }
