@@ -210,7 +210,12 @@ impl Batch<'_> {
                     mailboxes: report.folders.len() as u64,
                     messages: report.total.copied,
                     bytes: report.total.bytes,
-                    problems: report.problems.iter().map(|problem| format!("{name}: {problem}")).collect(),
+                    problems: report
+                        .problems
+                        .iter()
+                        .map(|problem| format!("{name}: {problem}"))
+                        .chain(report.notes.iter().map(|note| format!("{name}: note: {note}")))
+                        .collect(),
                     ..Totals::default()
                 },
             };
