@@ -98,7 +98,7 @@ def use(server: Server, user: str, messages: list[bytes]) -> None:
         ok(imap.append(DRAFTS, r"(\Draft $Label1)", '"29-Feb-2004 23:30:00 -0800"', mail.generated("draft", 1 << 20)))
         for number, message in enumerate(messages):
             ok(imap.append(SAMPLES, f"(k{number % 5})", '"01-Jan-2020 01:00:00 +0200"', message))
-        for who, rights in (("carol@example.org", "lrswk"), ("$staff", "lrt"), ("-dave@example.org", "r")):
+        for who, rights in (("carol@example.org", "lrswtk"), ("$staff", "lrt"), ("-dave@example.org", "r")):
             ok(imap.setacl(SAMPLES, who, rights))
         ok(imap.select())
         ok(imap.store("2,4", "+FLAGS", r"(\Seen \Answered \Flagged $Forwarded work)"))

@@ -84,7 +84,7 @@ pub fn describe(report: &TransferReport) -> String {
     let headings =
         ["FOLDER", "SOURCE", "HERE", "SAME UID", "SAME CONTENT", "DIFFERENT", "COPIED", "UPDATED", "REMOVED"];
     let verdict = match report.problem_count {
-        0 => "has all that the source shows".into(),
+        0 => "has no problem".into(),
         1 => "has 1 problem".into(),
         count => format!("has {count} problems"),
     };

@@ -50,6 +50,10 @@ impl OpenFolder {
                 None => unnumbered.push((file, false)),
             }
         }
+        // An expunge leaves `cur`, so this is a copy that was cut short, and must not pass for an emptied folder.
+        if !records.is_empty() && !root.is_dir(place.join("cur")) {
+            return Err(format!("{} is missing, though {UIDLIST} lists messages", root.show(place.join("cur"))));
+        }
         messages.sort_by_key(|message| message.record.uid);
         unnumbered.sort_by_cached_key(|(file, _)| file.arrival());
         let mut next = numbers.map_or(1, |numbers| numbers.uid_next.0);

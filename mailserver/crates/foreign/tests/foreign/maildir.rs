@@ -188,3 +188,11 @@ async fn files_that_unpack_to_far_more_than_their_size_do_not_fill_the_memory() 
     assert!(matches!(contents.as_slice(), [Content::Whole(first), Content::Unreadable(_)] if first.len() == 129 << 20));
     assert_eq!(source.contents(&[Uid(2)]).await.unwrap(), [whole("A: b\r\n")]);
 }
+
+#[tokio::test]
+async fn a_folder_that_has_lost_its_mail_does_not_pass_for_an_empty_one() {
+    let root = tree(&[("dovecot-uidlist", "3 V77 N5\n3 :9.a\n"), ("new/20.b", "A: b\n")]);
+    let mut source = Maildir::open(root.path(), None).unwrap();
+    source.outline().await.unwrap();
+    assert!(matches!(source.open(0).await, Err(Error::Folder(why)) if why.contains("cur is missing")));
+}

@@ -66,7 +66,9 @@ pub async fn import(
         };
         let pass = Pass::new(&link, pace, policy, holdings);
         if mark.is_finished {
-            pass.tally.lock().note("an earlier pass was the final one, so this one only adds mail".into());
+            pass.tally
+                .lock()
+                .note("an earlier pass was the final one, so this one only adds and compares new mail".into());
         }
         let report = pass.run(source, outline).await?;
         if options.is_final {
@@ -179,6 +181,9 @@ impl<'a> Pass<'a> {
             let done = self.folder(source, index, folder, manner, &mut report).await;
             self.tally.lock().remarks(source.take_remarks());
             match done {
+                Err(Error::Folder(why)) if why.starts_with(&format!("{}: ", report.name)) => {
+                    self.tally.lock().problem(why)
+                }
                 Err(Error::Folder(why)) => self.tally.lock().problem(format!("{}: {why}", report.name)),
                 done => done?,
             }
