@@ -18,6 +18,8 @@ fn a_new_store_is_restored_by_a_runner_and_then_serves() {
     let server = start(&lost, "server");
     Client::lmtp(&server).deliver(b"Subject: kept\r\n\r\n").unwrap();
     assert_eq!(ask(&lost, "backup run --wait")["totals"]["messages"], 1);
+    let permissions = repository.path().join("accounts").metadata().unwrap().permissions();
+    assert_eq!(std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o007, 0, "other users are kept out");
     let (_, listed) = shardpostctl(lost.path(), "backup list");
     assert!(listed.lines().nth(1).is_some_and(|row| row.starts_with('1') && row.contains("good")), "{listed}");
     let before = inbox(&server);

@@ -46,7 +46,6 @@ fn an_archive_is_checked_without_a_server_and_restored_in_another_store() {
     let file = new_site.path().join("alice.archive");
     assert_eq!(ask(&old_site, &format!("export -o {} {ALICE}", file.display()))["messages"], 3);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(old_site.path().join("data").metadata().unwrap().permissions().mode() & 0o007, 0);
     assert_eq!(shardpostctl(old_site.path(), &format!("export -o {} nobody@example.org", file.display())).0, 4);
     assert_eq!(ask(&new_site, "archive verify alice.archive")["account"], ALICE);
 

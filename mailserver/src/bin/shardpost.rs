@@ -170,7 +170,7 @@ async fn system(command: SystemCommand) -> anyhow::Result<()> {
 }
 
 fn main() {
-    // The embedded store and a backup folder hold mail.
+    // A backup folder holds mail.
     rustix::process::umask(rustix::process::umask(Mode::RWXO) | Mode::RWXO);
     let command = Command::parse();
     let is_repeatable = matches!(command, Command::Config(_) | Command::System(_));

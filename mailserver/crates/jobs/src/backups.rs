@@ -204,20 +204,26 @@ impl Batch<'_> {
                 Err(error @ (Repository(_) | Stopped)) => return Err(error),
                 Err(error @ Busy(_)) if !self.runner.board.store.is_reachable().await => return Err(error),
                 Err(error) => failed(&name, &error),
-                Ok(report) => Totals {
-                    accounts: 1,
-                    failed: (!report.is_clean()).into(),
-                    mailboxes: report.folders.len() as u64,
-                    messages: report.total.copied,
-                    bytes: report.total.bytes,
-                    problems: report
-                        .problems
-                        .iter()
-                        .map(|problem| format!("{name}: {problem}"))
-                        .chain(report.notes.iter().map(|note| format!("{name}: note: {note}")))
-                        .collect(),
-                    ..Totals::default()
-                },
+                Ok(report) => {
+                    for note in &report.notes {
+                        tracing::info!(
+                            event = "restore_note",
+                            job = self.record.job.id,
+                            account = name,
+                            note,
+                            "a note on a restore"
+                        );
+                    }
+                    Totals {
+                        accounts: 1,
+                        failed: (!report.is_clean()).into(),
+                        mailboxes: report.folders.len() as u64,
+                        messages: report.total.copied,
+                        bytes: report.total.bytes,
+                        problems: report.problems.iter().map(|problem| format!("{name}: {problem}")).collect(),
+                        ..Totals::default()
+                    }
+                }
             };
             for problem in &totals.problems {
                 tracing::error!(

@@ -80,7 +80,10 @@ impl Account {
             let manner = if lost.is_empty() {
                 manner
             } else {
-                Manner::Add { activates: manner == Manner::Equal && self.scripts().await?.iter().next().is_none() }
+                Manner::Add {
+                    activates: manner != (Manner::Add { activates: false })
+                        && self.scripts().await?.iter().next().is_none(),
+                }
             };
             self.furnish_scripts(scripts, manner, &mut refused).await?;
         }

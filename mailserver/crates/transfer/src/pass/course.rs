@@ -1,5 +1,7 @@
 //! Which of a folder's numbers can be kept. Nothing here has an effect.
 
+use std::collections::BTreeSet;
+
 use store::portable::{Claim, Holding, Holdings, Manner, Numbering, Numbers, SourceId};
 use store::{MailboxPath, ModSeq, Uid, UidValidity};
 
@@ -42,6 +44,8 @@ pub(super) struct Policy {
     pub is_last: bool,
     pub quick: bool,
     pub only: Option<MailboxPath>,
+    /// Of the source's folders.
+    pub paths: BTreeSet<MailboxPath>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -115,7 +119,8 @@ impl Policy {
         let (adopted, retired) =
             (Claim { numbering: Numbering::Adopt(validity), ..own }, retired_use(validity, holdings));
         // A folder that was renamed goes on giving UIDs under it, and can be renamed back.
-        let others = holdings.folders.iter().filter(|held| !held.is_unused && !held.is_only_of(self.source));
+        let is_in_place = |held: &Holding| held.is_only_of(self.source) && self.paths.contains(&held.path);
+        let others = holdings.folders.iter().filter(|held| !held.is_unused && !is_in_place(held));
         if others.map(|held| held.uid_validity).any(|theirs| theirs == validity) {
             return own;
         }

@@ -63,6 +63,7 @@ pub async fn import(
             is_last: options.is_final || mark.is_finished,
             quick: options.quick,
             only: None,
+            paths: paths_of(&outline),
         };
         let pass = Pass::new(&link, pace, policy, holdings);
         if mark.is_finished {
@@ -125,6 +126,7 @@ pub async fn restore(
             is_last: true,
             quick: false,
             only: options.folder.clone(),
+            paths: paths_of(&outline),
         };
         let report = Pass::new(&link, pace, policy, holdings).run(source, outline).await?;
         if let Some(mark) = mark {
@@ -138,6 +140,10 @@ pub async fn restore(
 /// The owner is the source's and not the pass's, so that the next attempt need not wait for it.
 fn lock_for(reason: &str, source: SourceId) -> (String, String) {
     (format!("{reason}/{:016x}", source.0), reason.into())
+}
+
+fn paths_of(outline: &Outline) -> BTreeSet<MailboxPath> {
+    outline.folders.iter().map(|folder| folder.path.clone()).collect()
 }
 
 fn is_unused(holdings: &Holdings) -> bool {

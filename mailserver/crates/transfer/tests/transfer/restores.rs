@@ -221,13 +221,19 @@ async fn a_folder_that_was_renamed_keeps_its_uidvalidity_to_itself() {
     let (_cluster, process) = start(9).await;
     let alice = furnished(&process).await;
     let archive = export(&alice).await;
-    alice.rename_mailbox(&path("Name/Work"), &path("Elsewhere")).await.unwrap();
+    alice.delete_mailbox(&path("Name/Work")).await.unwrap();
     clean(restore(&process, ALICE, &archive, Restore::default()).await);
-    assert_eq!(listing(&alice, "Name/Work").await, "1=w 2=c");
-    assert_ne!(
-        view(&alice, "Name/Work").await.mailbox.uid_validity,
-        view(&alice, "Elsewhere").await.mailbox.uid_validity
-    );
+    // At first it is as it was restored, and then it has had mail.
+    for name in ["Elsewhere", "Further"] {
+        alice.rename_mailbox(&path("Name/Work"), &path(name)).await.unwrap();
+        clean(restore(&process, ALICE, &archive, Restore::default()).await);
+        assert_eq!(listing(&alice, "Name/Work").await, "1=w 2=c");
+        assert_ne!(
+            view(&alice, "Name/Work").await.mailbox.uid_validity,
+            view(&alice, "Elsewhere").await.mailbox.uid_validity
+        );
+        append(&process, &alice, "Elsewhere", "new").await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
