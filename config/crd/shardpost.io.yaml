@@ -386,7 +386,7 @@ spec:
                 properties:
                   claimName:
                     description: |-
-                      A PersistentVolumeClaim that all server and runner pods can mount at once. They see only its folder
+                      A PersistentVolumeClaim that all server, runner and push pods can mount at once. They see only its folder
                       `shardpost-backup/<the cluster's name>`.
                     maxLength: 253
                     minLength: 1
@@ -408,8 +408,8 @@ spec:
                     type: integer
                   restore:
                     description: |-
-                      Fills a new cluster on empty pools from a backup. Its mail ports stay closed until that is done, or this is
-                      removed. It does nothing to a cluster that serves already.
+                      Fills a new cluster on empty pools from a backup. Its mail ports stay closed until that is done, or has failed
+                      and this is removed. It does nothing to a cluster that serves already.
                     nullable: true
                     properties:
                       number:

@@ -15,7 +15,7 @@ pub struct Backup {
     /// A bucket, which should not be on the same Ceph.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3>,
-    /// A PersistentVolumeClaim that all server and runner pods can mount at once. They see only its folder
+    /// A PersistentVolumeClaim that all server, runner and push pods can mount at once. They see only its folder
     /// `shardpost-backup/<the cluster's name>`.
     #[schemars(length(min = 1, max = 253))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,8 +37,8 @@ pub struct Backup {
     #[schemars(range(min = 0, max = 100))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<i32>,
-    /// Fills a new cluster on empty pools from a backup. Its mail ports stay closed until that is done, or this is
-    /// removed. It does nothing to a cluster that serves already.
+    /// Fills a new cluster on empty pools from a backup. Its mail ports stay closed until that is done, or has failed
+    /// and this is removed. It does nothing to a cluster that serves already.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
 }

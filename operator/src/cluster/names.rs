@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crds::{OPERATORS_SECRET_SUFFIX, ShardPostCluster};
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 
@@ -104,6 +104,10 @@ impl<'a> Names<'a> {
     /// The copy of what Rook keeps in its own namespace.
     pub fn rook_secret(&self) -> String {
         format!("{}.ceph{OPERATORS_SECRET_SUFFIX}", self.name)
+    }
+
+    pub fn backup_claim_of(&self, revision: &Revision) -> Option<Reference> {
+        Some(self.here::<PersistentVolumeClaim>(revision.backup.as_ref()?.claim_name.clone()?))
     }
 
     pub fn secrets_of(&self, revision: &Revision) -> Vec<Reference> {

@@ -89,6 +89,7 @@ fn with_fixed_names(names: &Names<'_>) -> Vec<Reference> {
         names.here::<NetworkPolicy>(names.network_policy()),
     ];
     references.extend(names.secrets_of(&Revision::of(names.cluster)));
+    references.extend(names.backup_claim_of(&Revision::of(names.cluster)));
     references.extend(names.services().map(|name| names.here::<Service>(name)));
     references.extend(
         [Role::Server, Role::Runner, Role::Push, Role::Canary]

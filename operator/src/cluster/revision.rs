@@ -119,8 +119,10 @@ impl Revision {
     /// The names of the fields that differ, to say why a rollout happens.
     pub fn changes_from(&self, earlier: &Self) -> String {
         let (new, old) = (to_json(self), to_json(earlier));
-        let changed = new.as_object().into_iter().flatten().filter(|(field, value)| old[field] != **value);
-        changed.map(|(field, _)| field.as_str()).collect::<Vec<_>>().join(", ")
+        let fields = [&new, &old].into_iter().filter_map(|side| side.as_object()).flat_map(|side| side.keys());
+        let changed =
+            std::collections::BTreeSet::from_iter(fields.map(String::as_str).filter(|field| old[field] != new[field]));
+        Vec::from_iter(changed).join(", ")
     }
 
     pub fn setting(&self, section: &str, key: &str) -> Option<i64> {

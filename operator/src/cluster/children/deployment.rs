@@ -35,7 +35,15 @@ impl Applied {
         serde_json::from_str(deployment.annotations().get(APPLIED_ANNOTATION)?).ok()
     }
 
-    pub fn new(names: &Names<'_>, role: Role, release: &Release, runs_workers: bool, earlier: Option<Self>) -> Self {
+    /// `has_served` says that the cluster's servers have had their mail ports open.
+    pub fn new(
+        names: &Names<'_>,
+        role: Role,
+        release: &Release,
+        runs_workers: bool,
+        earlier: Option<Self>,
+        has_served: bool,
+    ) -> Self {
         let spec = &names.cluster.spec;
         let settings = &match (role, &spec.jmap) {
             (Role::Runner, _) => spec.runners.pod.clone(),
@@ -45,9 +53,7 @@ impl Applied {
             _ => release.revision.servers.clone(),
         };
         // Pods that have served go on serving, whatever the spec says and even if the status is lost.
-        let awaits_restore = awaits_restore(names.cluster)
-            && matches!(role, Role::Server | Role::Push)
-            && earlier.as_ref().is_none_or(|earlier| earlier.awaits_restore);
+        let awaits_restore = awaits_restore(names.cluster) && matches!(role, Role::Server | Role::Push) && !has_served;
         let is_same = |earlier: &Self| {
             (&earlier.release.id, &earlier.release.image, &earlier.settings, earlier.runs_workers)
                 == (&release.id, &release.image, settings, runs_workers)
@@ -95,7 +101,7 @@ mod tests {
     #[test]
     fn a_trial_never_has_two_pods() {
         let (trial, role) = (trial(), Role::Server);
-        let applied = Applied::new(&Names::of(&trial), role, &release(&trial), true, None);
+        let applied = Applied::new(&Names::of(&trial), role, &release(&trial), true, None, false);
         let strategy = build(&Names::of(&trial), role, &applied, 1).spec.unwrap().strategy.unwrap();
         assert_eq!(strategy.type_.as_deref(), Some("Recreate"));
     }
@@ -104,10 +110,11 @@ mod tests {
     fn the_template_of_an_earlier_operator_stays_until_the_spec_changes() {
         let (cluster, changed) = (cluster(json!({})), cluster(json!({"image": "new"})));
         let names = &Names::of(&cluster);
-        let mut earlier = Applied::new(names, Role::Server, &release(&cluster), true, None);
+        let mut earlier = Applied::new(names, Role::Server, &release(&cluster), true, None, false);
         earlier.template.spec.as_mut().unwrap().hostname = Some("as-it-was-built-then".into());
         let stored = Applied::of(&build(names, Role::Server, &earlier, 2));
-        let template = |cluster| Applied::new(names, Role::Server, &release(cluster), true, stored.clone()).template;
+        let template =
+            |cluster| Applied::new(names, Role::Server, &release(cluster), true, stored.clone(), true).template;
         assert_eq!(template(&cluster), earlier.template);
         assert_eq!(template(&changed).spec.unwrap().hostname, None);
     }

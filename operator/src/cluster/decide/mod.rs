@@ -220,8 +220,10 @@ impl Situation<'_> {
         let push = release.as_ref().and_then(|release| push::plan(self, &release.revision));
         let pods =
             workloads::plan(self, release.as_ref(), push.as_ref().map(|push| push.replicas), is_stopped, &mut wanted)?;
-        let windows =
-            Schedule::both(&spec.maintenance).err().map(|why| Verdict::stalled("InvalidSpec", why.to_string()));
+        let windows = Schedule::both(&spec.maintenance)
+            .err()
+            .or(Schedule::backup(spec).err())
+            .map(|why| Verdict::stalled("InvalidSpec", why.to_string()));
         let storage =
             storage.filter(|verdict| verdict.progress == Progress::Stalled || verdict.reason == rook::CHANGE_PENDING);
 

@@ -8,7 +8,7 @@
 
 use k8s_openapi::api::batch::v1::Job;
 
-use super::{Situation, Wanted, pool_move, progress};
+use super::{Situation, Wanted, pool_move, progress, storage};
 use crate::cluster::Role;
 use crate::cluster::children::check;
 use crate::cluster::children::deployment::{self, Applied};
@@ -27,6 +27,9 @@ pub fn advance(situation: &Situation<'_>, wanted: &mut Wanted) -> Result<Release
     if let Some(pool) = pool_move::pool_in_use(situation) {
         // Only a move changes it.
         target = pool_move::on_pool(situation, target, &pool);
+    }
+    if released.is_none_or(|released| released.revision != target) {
+        storage::require_backup_claim(situation, &target)?;
     }
     let released = match released {
         Some(released) if released.revision == target => return Ok(released.clone()),
@@ -55,8 +58,10 @@ fn stage(
     }
     // The end of the way is checked first, so that it is not left half gone.
     let target = checked(situation, wanted, target, Some(released))?;
-    // There can be no second pod on an embedded store, and each stage would be an outage.
-    if is_embedded {
+    // There can be no second pod on an embedded store, and each stage would be an outage. Nor does a canary
+    // start on a store that is being restored, and there is no service to protect.
+    let is_restoring = situation.observed.applied(&situation.names, Role::Server).is_some_and(|it| it.awaits_restore);
+    if is_embedded || is_restoring {
         return Ok(target);
     }
     if is_serving && released.towards.as_ref() == Some(&target.id) {
@@ -116,7 +121,7 @@ pub fn has_ended(job: &Job) -> bool {
 fn tried(situation: &Situation<'_>, wanted: &mut Wanted, release: Release) -> Result<Release, Verdict> {
     let (names, observed, role) = (&situation.names, situation.observed, Role::Canary);
     let earlier = observed.applied(names, role);
-    let applied = Applied::new(names, role, &release, false, earlier.clone());
+    let applied = Applied::new(names, role, &release, false, earlier.clone(), true);
     let starting =
         || Verdict::reconciling("SmokeTesting", "a pod outside the Services is to deliver and fetch a message");
     let Some(canary) = observed.deployment(names, role) else {

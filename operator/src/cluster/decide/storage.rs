@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 
 use super::{Situation, Wanted};
 use crate::cluster::children::{claim, store_record};
+use crate::cluster::revision::Revision;
 use crate::conditions::Verdict;
 use crate::object::Object;
 
@@ -52,4 +53,14 @@ pub fn unrecorded(situation: &Situation<'_>) -> Option<Verdict> {
         }
         None => waiting("recording the store's id".to_owned()),
     })
+}
+
+/// Neither the check nor the canary mounts it, and a trial's pod would stop before its successor waited for it.
+pub fn require_backup_claim(situation: &Situation<'_>, revision: &Revision) -> Result<(), Verdict> {
+    match situation.names.backup_claim_of(revision).filter(|claim| situation.observed.find(claim).is_none()) {
+        Some(claim) => {
+            Err(situation.with_patience("Ready", Verdict::reconciling("ClaimMissing", format!("there is no {claim}"))))
+        }
+        None => Ok(()),
+    }
 }

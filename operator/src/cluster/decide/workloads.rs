@@ -77,7 +77,8 @@ fn run(
         wanted.kept.extend([names.here::<Deployment>(workload.clone()), names.here::<PodDisruptionBudget>(workload)]);
         return Err(verdict);
     }
-    let applied = Applied::new(names, role, release, runs_workers, earlier.clone());
+    let has_served = observed.applied(names, Role::Server).is_some_and(|servers| !servers.awaits_restore);
+    let applied = Applied::new(names, role, release, runs_workers, earlier.clone(), has_served);
     let is_lifted = existing.as_ref().is_some_and(|existing| progress::has_long_lacked_a_pod(existing, situation.now));
     wanted.add(deployment::build(names, role, &applied, replicas));
     wanted.add(budget::build(names, role, is_lifted));

@@ -1,6 +1,6 @@
 //! The restore of a new cluster, and the age of the last good backup.
 
-use admin_api::{Accounts, BackupStatus, Client, ClientError, Idempotency, JobSpec, RestoreState, Work};
+use admin_api::{Accounts, BackupStatus, Client, ClientError, Idempotency, JobSpec, RestoreState, Restored, Work};
 use crds::{ClusterStatus, Restore, RestoreStatus, ShardPostCluster};
 use jiff::Timestamp;
 
@@ -50,7 +50,7 @@ pub async fn tend(
     let mut verdict = Verdict::reconciling(RESTORING, status.as_ref().err().map_or("it has ended", String::as_str));
     if let (Ok(admin), Ok(known)) = (admin, &mut status) {
         let seen = outcome.status.restore.get_or_insert_default();
-        seen.complete = known.restored.as_ref().is_some_and(|restored| restored.state == RestoreState::Whole);
+        seen.complete = known.restored.as_ref().is_some_and(|restored| fulfils(restored, restore));
         if is_closed {
             let submits = may_act && !seen.complete;
             let followed = follow(kubernetes, admin, restore, submits, seen).await;
@@ -73,6 +73,11 @@ pub async fn tend(
         }
     }
     Backups { status: status.ok(), hold }
+}
+
+/// The spec's number may have been changed while another backup was being restored.
+fn fulfils(restored: &Restored, wanted: &Restore) -> bool {
+    restored.state == RestoreState::Whole && wanted.number.is_none_or(|number| number.unsigned_abs() == restored.backup)
 }
 
 async fn follow(
@@ -134,6 +139,13 @@ mod tests {
             age(Some(at(0)), at(7300)).message,
             "the last good backup began 2 hours ago, at 2030-01-10T00:00:00Z"
         );
+    }
+
+    #[test]
+    fn only_the_backup_that_the_spec_names_opens_the_ports() {
+        let restored = Restored { backup: 42, store: String::new(), state: RestoreState::Whole };
+        let opens = |number| fulfils(&restored, &Restore { number, take_over: true });
+        assert_eq!([None, Some(42), Some(41)].map(opens), [true, true, false]);
     }
 
     #[test]

@@ -97,3 +97,24 @@ fn servers_that_do_not_work_are_replaced_in_one_stage() {
     world.reconcile();
     assert_eq!(world.object("mail-canary")["spec"]["template"]["spec"]["containers"][0]["image"], "shardpost@2.0");
 }
+
+fn to_a_bucket(restore: serde_json::Value) -> serde_json::Value {
+    json!({"backup": {"s3": {"bucket": "backups", "credentialsSecretName": "s3"}, "restore": restore}})
+}
+
+#[test]
+fn pods_that_restore_take_a_new_revision_with_no_canary() {
+    let mut world = World::new(cluster(to_a_bucket(json!({}))));
+    world.add_secret("s3", Some("*"));
+    world.settle();
+    world.change(json!({"config": {"log": {"a": 1}}}));
+    assert_eq!(world.settle(), ["check shardpost@1.0 a", "server shardpost@1.0 a"]);
+}
+
+#[test]
+fn a_backup_claim_that_is_missing_stops_no_pod() {
+    let mut world = World::settled(cluster(json!({})));
+    world.change(json!({"backup": {"claimName": "misspelt"}}));
+    let decision = world.reconcile();
+    assert_eq!((decision.verdict.reason, decision.steps.len()), ("ClaimMissing", 0));
+}
