@@ -26,16 +26,13 @@ pub struct Options {
     messages: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Figures from memstore only show that the benchmark runs.
-    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"])]
-    object_store: String,
 }
 
 pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
     let samples = bench.samples.iter().map(|(_, bytes)| &bytes[..]);
     let generator = Generator::new(options.seed, samples).context("no sample is plain text")?;
     let (ceph, repository) =
-        (Ceph::start(&bench.folder.join("ceph"), 1, &options.object_store)?, bench.folder.join("repository"));
+        (Ceph::start(bench, "ceph", 1)?, bench.folder.join("repository"));
     std::fs::create_dir(&repository)?;
     // A test restore costs what its accounts hold, whatever has changed.
     let settings = format!("{}\nbackup: {{path: {repository:?}, sample: 0}}\n", ceph.storage());

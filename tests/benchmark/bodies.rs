@@ -30,9 +30,6 @@ pub struct Options {
     distinct: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Figures from memstore only show that the benchmark runs.
-    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"])]
-    object_store: String,
 }
 
 /// A generated message's number, and how many recipients it has.
@@ -47,7 +44,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
 
     let mut report = Report::default();
     for (name, mailings) in [("mix", mix), ("distinct", distinct)] {
-        let ceph = Ceph::start(&bench.folder.join(format!("{name}-ceph")), 1, &options.object_store)?;
+        let ceph = Ceph::start(bench, &format!("{name}-ceph"), 1)?;
         let server = ShardPost::start(bench, name, &ceph.storage())?;
         deliver(server.address("lmtp.addr")?, &generator, &mailings)?;
         server.finish_reshards()?;

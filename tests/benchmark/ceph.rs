@@ -1,15 +1,18 @@
 //! The Ceph lab, and what its objects hold.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::Bench;
 use crate::process::{Guard, lab_script, output};
 
 pub struct Ceph {
     folder: PathBuf,
+    /// The ids of their processes.
+    pub osds: Vec<u32>,
     _guard: Guard,
 }
 
@@ -24,20 +27,27 @@ pub struct Object {
 }
 
 impl Ceph {
-    pub fn start(folder: &Path, osds: u8, object_store: &str) -> Result<Self> {
+    pub fn start(bench: &Bench, name: &str, osds: u8) -> Result<Self> {
+        let folder = &bench.folder.join(name);
         let guard = Guard::of_lab("ceph", folder)?;
         output(Command::new(lab_script("ceph")).arg("up").arg(folder).args([
             "--osds",
             &osds.to_string(),
             "--store",
-            object_store,
+            &bench.object_store,
         ]))?;
-        Ok(Self { folder: folder.into(), _guard: guard })
+        let osd = |number| Ok(std::fs::read_to_string(folder.join(format!("run/osd.{number}.pid")))?.trim().parse()?);
+        Ok(Self { folder: folder.into(), osds: (0..osds).map(osd).collect::<Result<_>>()?, _guard: guard })
+    }
+
+    /// `ceph.conf` and the keyring.
+    pub fn access(&self) -> [PathBuf; 2] {
+        ["ceph.conf", "shardpost.keyring"].map(|name| self.folder.join(name))
     }
 
     /// The section of a server's configuration.
     pub fn storage(&self) -> String {
-        let [conf, keyring] = ["ceph.conf", "shardpost.keyring"].map(|name| self.folder.join(name));
+        let [conf, keyring] = self.access();
         format!("ceph: {{conf: {conf:?}, keyring: {keyring:?}, system_pool: shardpost-system}}")
     }
 

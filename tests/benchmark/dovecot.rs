@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::Bench;
+use crate::{ACCOUNT, Bench};
 use crate::imap::{Imap, MailServer};
 use crate::process::{Guard, lab_script, output};
 
@@ -25,10 +25,26 @@ pub struct Dovecot {
 
 impl Dovecot {
     pub fn start(bench: &Bench, search: Search) -> Result<Self> {
-        let folder = bench.folder.join(format!("dovecot-{search:?}").to_lowercase());
+        Self::start_with(bench, &format!("dovecot-{search:?}").to_lowercase(), search, "")
+    }
+
+    /// `settings` override the lab's.
+    pub fn start_with(bench: &Bench, name: &str, search: Search, settings: &str) -> Result<Self> {
+        let folder = bench.folder.join(name);
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join("local.conf"), settings)?;
         let dovecot = Self { _guard: Guard::of_lab("dovecot", &folder)?, folder, port: bench.dovecot_port, search };
         dovecot.up()?;
         Ok(dovecot)
+    }
+
+    /// The id of the process that all the others descend from.
+    pub fn master(&self) -> Result<u32> {
+        Ok(std::fs::read_to_string(self.folder.join("run/master.pid"))?.trim().parse()?)
+    }
+
+    pub fn imap_and_lmtp(&self) -> [SocketAddr; 2] {
+        [self.port, self.port + 1].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))
     }
 
     fn up(&self) -> Result<()> {
@@ -46,7 +62,7 @@ impl Dovecot {
 
 impl MailServer for Dovecot {
     fn imap(&self) -> Result<Imap> {
-        Imap::log_in(SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)))
+        Imap::log_in(self.imap_and_lmtp()[0], ACCOUNT)
     }
 
     fn restart(&mut self) -> Result<()> {

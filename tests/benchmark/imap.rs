@@ -1,4 +1,4 @@
-//! Just enough IMAP, on the one account's INBOX.
+//! Just enough IMAP.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -7,7 +7,7 @@ use std::net::{SocketAddr, TcpStream};
 use anyhow::{Result, ensure};
 
 use crate::process::PATIENCE;
-use crate::{ACCOUNT, PASSWORD};
+use crate::PASSWORD;
 
 pub trait MailServer {
     fn imap(&self) -> Result<Imap>;
@@ -22,7 +22,7 @@ impl Connection {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self(BufReader::new(stream)))
+        Ok(Self(BufReader::with_capacity(16 << 10, stream)))
     }
 
     pub fn send(&mut self, pieces: &[&[u8]]) -> Result<()> {
@@ -44,14 +44,14 @@ impl Connection {
 pub struct Imap(Connection);
 
 impl Imap {
-    pub fn log_in(address: SocketAddr) -> Result<Self> {
+    pub fn log_in(address: SocketAddr, account: &str) -> Result<Self> {
         let mut imap = Self(Connection::open(address)?);
-        imap.command(format!("LOGIN {ACCOUNT} {PASSWORD}").as_bytes())?;
+        imap.command(format!("LOGIN {account} {PASSWORD}").as_bytes())?;
         Ok(imap)
     }
 
     /// The lines before its OK.
-    fn command(&mut self, command: &[u8]) -> Result<Vec<String>> {
+    pub fn command(&mut self, command: &[u8]) -> Result<Vec<String>> {
         self.0.send(&[b"tag ", command, b"\r\n"])?;
         let mut lines = Vec::new();
         loop {
@@ -62,6 +62,30 @@ impl Imap {
             }
             lines.push(line);
         }
+    }
+
+    /// Counts the untagged responses. It takes little of the CPU that the server needs.
+    pub fn count(&mut self, command: &str) -> Result<usize> {
+        self.0.send(&[b"tag ", command.as_bytes(), b"\r\n"])?;
+        let (mut line, mut responses) = (Vec::new(), 0);
+        while !line.starts_with(b"tag ") {
+            responses += usize::from(line.starts_with(b"* "));
+            line.clear();
+            ensure!(self.0.0.read_until(b'\n', &mut line)? > 0, "the server closed the connection");
+        }
+        ensure!(line.starts_with(b"tag OK"), "{}, for {command}", line.escape_ascii());
+        Ok(responses)
+    }
+
+    pub fn idle(&mut self) -> Result<()> {
+        self.0.send(&[b"tag IDLE\r\n"])?;
+        while !self.0.line()?.starts_with('+') {}
+        Ok(())
+    }
+
+    pub fn wait_for_mail(&mut self) -> Result<()> {
+        while !self.0.line()?.ends_with(" EXISTS") {}
+        Ok(())
     }
 
     /// Each untagged response as its words, strings and parentheses, however they were quoted. Strings start with `"`.

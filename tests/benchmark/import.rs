@@ -31,9 +31,6 @@ pub struct Options {
     growth: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Figures from memstore only show that the benchmark runs.
-    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"])]
-    object_store: String,
 }
 
 pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
@@ -47,7 +44,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
     let small = maildir(&bench.folder.join("small"), &generator, options.messages)?;
     let large = maildir(&bench.folder.join("large"), &generator, options.messages * options.growth)?;
 
-    let ceph = Ceph::start(&bench.folder.join("ceph"), 3, &options.object_store)?;
+    let ceph = Ceph::start(bench, "ceph", 3)?;
     let (mut server, mut report) = (ShardPost::start(bench, "import", &ceph.storage())?, Report::default());
     let rate = |what: &str, work: &dyn Fn() -> Result<()>| {
         let (before, ((), time)) = (server.settle()?, timed(work)?);

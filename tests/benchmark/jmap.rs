@@ -31,9 +31,6 @@ pub struct Options {
     requests: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Figures from memstore only show that the benchmark runs.
-    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"])]
-    object_store: String,
 }
 
 struct Jmap {
@@ -117,7 +114,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
     ensure!([200, small, large].is_sorted() && requests > 0, "the sizes must rise, from at least 200");
     let generator = Generator::new(options.seed, bench.samples.iter().map(|(_, bytes)| &bytes[..]))
         .context("no sample is plain text")?;
-    let ceph = Ceph::start(&bench.folder.join("ceph"), 3, &options.object_store)?;
+    let ceph = Ceph::start(bench, "ceph", 3)?;
     let mut server = ShardPost::start(bench, "shardpost", &ceph.storage())?;
     let (mut jmap, mut imap) = (Jmap::log_in(server.address("jmap.addr")?, SECOND_ACCOUNT)?, server.imap()?);
     (0..small).try_for_each(|number| jmap.import(&generator.message(number).bytes, number))?;

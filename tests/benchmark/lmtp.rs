@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use crate::ACCOUNT;
 use crate::generator::Generator;
 use crate::imap::Connection;
-use crate::process::{timed, wait_for};
+use crate::process::{on_threads, timed, wait_for};
 
 #[derive(Clone, Copy)]
 pub struct Delivery {
@@ -44,11 +44,7 @@ pub fn on_connections<T: Send>(
     connections: usize,
     work: impl Fn(usize, &mut Lmtp) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let on_one = &|number| work(number, &mut Lmtp::greet(address)?);
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..connections).map(|number| scope.spawn(move || on_one(number))).collect();
-        threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("a client panicked"))?).collect()
-    })
+    on_threads(connections, |number| work(number, &mut Lmtp::greet(address)?))
 }
 
 pub struct Lmtp(Connection);

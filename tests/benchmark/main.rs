@@ -11,6 +11,7 @@ mod imap;
 mod import;
 mod jmap;
 mod lmtp;
+mod performance;
 mod pigeonhole;
 mod process;
 mod rare_words;
@@ -59,10 +60,15 @@ struct Setup {
     /// The first of Dovecot's four ports.
     #[arg(long, default_value_t = 24140, global = true)]
     dovecot_port: u16,
+    /// Figures from memstore only show that the benchmark runs.
+    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"], global = true)]
+    object_store: String,
 }
 
 #[derive(Subcommand)]
 enum Task {
+    /// Measure delivery, IMAP and growth against Dovecot and the floor of Ceph. The exit status is 1 if a bar is missed.
+    Performance(performance::Options),
     /// Measure the full-text index on Ceph. The exit status is 1 if a bar is missed.
     Search(search::Options),
     /// Measure JMAP's first page on Ceph. The exit status is 1 if a bar is missed.
@@ -87,6 +93,7 @@ struct Bench {
     binaries: PathBuf,
     folder: PathBuf,
     dovecot_port: u16,
+    object_store: String,
 }
 
 fn main() -> Result<ExitCode> {
@@ -103,8 +110,10 @@ fn main() -> Result<ExitCode> {
     eprintln!("The labs are in {}.", folder.path().display());
     let binaries = setup.binaries.unwrap_or_else(|| Path::new(env!("CARGO_BIN_EXE_shardpost")).with_file_name(""));
 
-    let bench = Bench { samples, binaries, folder: folder.path().into(), dovecot_port: setup.dovecot_port };
+    let (dovecot_port, object_store) = (setup.dovecot_port, setup.object_store);
+    let bench = Bench { samples, binaries, folder: folder.path().into(), dovecot_port, object_store };
     let is_good = match task {
+        Task::Performance(options) => performance::run(&bench, &options)?,
         Task::Search(options) => search::run(&bench, &options)?,
         Task::Jmap(options) => jmap::run(&bench, &options)?,
         Task::Import(options) => import::run(&bench, &options)?,

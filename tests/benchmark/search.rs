@@ -49,9 +49,6 @@ pub struct Options {
     connections: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Figures from memstore only show that the benchmark runs.
-    #[arg(long, default_value = "bluestore", value_parser = ["bluestore", "memstore"])]
-    object_store: String,
 }
 
 struct Run<'a> {
@@ -72,7 +69,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
     ensure!(![options.scans, options.deliveries, options.connections].contains(&0), "a count cannot be 0");
     let samples = bench.samples.iter().map(|(_, bytes)| &bytes[..]);
     let generator = Generator::new(options.seed, samples).context("no sample is plain text")?;
-    let ceph = &Ceph::start(&bench.folder.join("ceph"), 3, &options.object_store)?;
+    let ceph = &Ceph::start(bench, "ceph", 3)?;
     let server = ShardPost::start(bench, "shardpost", &ceph.storage())?;
     let (delivered, fullest, report) = Default::default();
     let mut run = Run { bench, options, generator, server, ceph, delivered, fullest, report };

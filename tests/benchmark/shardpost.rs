@@ -28,8 +28,12 @@ const IDLE_OPERATIONS_A_SECOND: f64 = 8.0;
 
 pub const COLLEAGUES: usize = 40;
 
+pub fn user(number: usize) -> String {
+    format!("user{number}@example.org")
+}
+
 pub fn colleague(number: usize) -> String {
-    format!("user{}@example.org", number % COLLEAGUES)
+    user(number % COLLEAGUES)
 }
 
 pub struct ShardPost {
@@ -43,11 +47,16 @@ pub struct ShardPost {
 impl ShardPost {
     /// `storage` is the part of the configuration that names the store.
     pub fn start(bench: &Bench, name: &str, storage: &str) -> Result<Self> {
+        Self::start_for(bench, name, storage, COLLEAGUES)
+    }
+
+    /// With so many of [`user`].
+    pub fn start_for(bench: &Bench, name: &str, storage: &str, users: usize) -> Result<Self> {
         let (binaries, folder) = (bench.binaries.clone(), bench.folder.join(name));
         ensure!(binaries.join("shardpost").is_file(), "there is no shardpost in {binaries:?}");
         std::fs::create_dir(&folder)?;
         std::fs::write(folder.join("config.yaml"), format!("{storage}{CONFIG}"))?;
-        let users = [ACCOUNT, SECOND_ACCOUNT].map(String::from).into_iter().chain((0..COLLEAGUES).map(colleague));
+        let users = [ACCOUNT, SECOND_ACCOUNT].map(String::from).into_iter().chain((0..users).map(user));
         std::fs::write(
             folder.join("users"),
             String::from_iter(users.map(|name| format!("{name}:{{PLAIN}}{PASSWORD}\n"))),
@@ -72,11 +81,20 @@ impl ShardPost {
     }
 
     pub fn peak_memory(&self) -> Result<u64> {
-        peak_memory(self.process.as_ref().context("the server is not running")?.server()?)
+        peak_memory(self.process_id()?)
+    }
+
+    pub fn process_id(&self) -> Result<u32> {
+        self.process.as_ref().context("the server is not running")?.server()
+    }
+
+    /// All RADOS operations so far.
+    pub fn operations(&self) -> Result<f64> {
+        self.metric("imapceph_rados_op_seconds_count")
     }
 
     /// The sum over all labels.
-    fn metric(&self, name: &str) -> Result<f64> {
+    pub fn metric(&self, name: &str) -> Result<f64> {
         let (mut stream, mut page) = (TcpStream::connect(self.address("server.http_addr")?)?, String::new());
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
         stream.read_to_string(&mut page)?;
@@ -88,11 +106,10 @@ impl ShardPost {
 
     /// Waits for the checkpoints and folds that follow deliveries. Returns all RADOS operations so far.
     pub fn settle(&self) -> Result<f64> {
-        let operations = || self.metric("imapceph_rados_op_seconds_count");
         wait_for("the server to go quiet", || {
-            let before = operations()?;
+            let before = self.operations()?;
             std::thread::sleep(Duration::from_secs(1));
-            let (after, in_flight) = (operations()?, self.metric("imapceph_rados_inflight_ops")?);
+            let (after, in_flight) = (self.operations()?, self.metric("imapceph_rados_inflight_ops")?);
             Ok((after - before <= IDLE_OPERATIONS_A_SECOND && in_flight == 0.0).then_some(after))
         })
     }
@@ -109,7 +126,7 @@ impl ShardPost {
 
 impl MailServer for ShardPost {
     fn imap(&self) -> Result<Imap> {
-        Imap::log_in(self.address("imap.addr")?)
+        Imap::log_in(self.address("imap.addr")?, ACCOUNT)
     }
 
     fn restart(&mut self) -> Result<()> {

@@ -1,0 +1,97 @@
+//! Connections in IDLE: what they cost, and how soon they hear of mail.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Run;
+use super::meter::{Figure, Load, family, measure, memory, proc_file, repeat};
+use super::results::Limit::AtMost;
+use super::target::Target;
+use crate::imap::Imap;
+use crate::lmtp::Lmtp;
+use crate::process::{on_threads, timed};
+use crate::shardpost::user;
+
+const CONNECTIONS: usize = 10_000;
+const WAKE_UPS: usize = 100;
+/// Whole periods of the watches' pings. It is also long enough for Dovecot to put its clients to sleep.
+const QUIET: Duration = Duration::from_secs(15);
+const WAKE_UP: &str = "Delivery to wake-up";
+
+pub fn run(run: &mut Run) -> Result<()> {
+    let ours = {
+        let (ceph, connections) = (run.ceph("idle")?, run.size(CONNECTIONS));
+        let (imap, lmtp) = (run.on(&ceph, "idle-0", connections)?, run.on(&ceph, "idle-1", connections)?);
+        // The other server makes the accounts, so that this one's memory is that of the connections alone.
+        let address = lmtp.imap_address()?;
+        let create = |number| Ok(timed(|| Imap::log_in(address, &user(number))?.select(0))?.1);
+        let created = measure(&[&lmtp], Load::Writes, || on_clients(connections, create))?;
+        run.results.figure("First login of an account", lmtp.name, &created);
+        let (each, wake_up) = idle_and_wake(run, &imap, &lmtp, connections, || Ok(vec![imap.process()?]))?;
+        run.results.bar("10,000 idle connections, Ceph: KiB each", each, AtMost(20.0));
+        wake_up
+    };
+    // It has a process for each connection until that sleeps, so it gets a tenth of them.
+    let dovecot = run.dovecot("idle", "imap_hibernate_timeout = 1s\n")?;
+    let is_dormitory = |process: &u32| proc_file(*process, "comm").starts_with("imap-hibernate");
+    let dormitories = || Ok(family(dovecot.process()?).into_iter().filter(is_dormitory).collect());
+    let (_, theirs) = idle_and_wake(run, &dovecot, &dovecot, (run.size(CONNECTIONS) / 10).max(WAKE_UPS), dormitories)?;
+    run.results.bar(format!("{WAKE_UP}, Ceph: time ÷ Dovecot's"), ours.div_duration_f64(theirs), AtMost(0.5));
+    Ok(())
+}
+
+/// Returns the KiB that the `holders` need for a connection, and the median of the wake-ups.
+fn idle_and_wake(
+    run: &mut Run,
+    imap: &Target,
+    lmtp: &Target,
+    connections: usize,
+    holders: impl Fn() -> Result<Vec<u32>>,
+) -> Result<(f64, Duration)> {
+    let (address, before) = (imap.imap_address()?, memory(&holders()?));
+    let connect = |number| {
+        let mut client = Imap::log_in(address, &user(number))?;
+        client.select(0).and_then(|()| client.idle()).map(|()| (number, client))
+    };
+    let wait = || {
+        let second = Figure { a_second: 0.0, median: Duration::ZERO, p99: Duration::ZERO, ..a_second_of(imap)? };
+        anyhow::Ok(Figure { memory: memory(&holders()?), ..second })
+    };
+    if imap.shardpost().is_some() {
+        run.results.figure("A second with no connection", imap.name, &wait()?);
+    }
+    let mut clients = on_clients(connections, connect)?;
+    let idling = wait()?;
+    let each = idling.memory.saturating_sub(before) as f64 / 1024.0 / connections as f64;
+    run.results.figure(format!("A second with {connections} in IDLE, at {each:.1} KiB each"), imap.name, &idling);
+
+    let (mail, mut sender) = (run.mail(0..WAKE_UPS), Lmtp::greet(lmtp.lmtp_address()?)?);
+    let wake = |(message, (number, client)): (&Vec<u8>, &mut (usize, Imap))| {
+        std::thread::sleep(Duration::from_millis(50));
+        let deliver_and_hear = || {
+            ensure!(sender.offer(&[user(*number)], message)?, "a delivery was deferred");
+            client.wait_for_mail()
+        };
+        Ok(timed(deliver_and_hear)?.1)
+    };
+    let times = mail.iter().zip(&mut clients).map(wake).collect::<Result<_>>()?;
+    let wake_up = Figure { a_second: 0.0, ..Figure::of(times, QUIET) };
+    run.results.figure(WAKE_UP, imap.name, &wake_up);
+    Ok((each, wake_up.median))
+}
+
+fn a_second_of(target: &Target) -> Result<Figure> {
+    std::thread::sleep(Duration::from_secs(3));
+    repeat(target, Load::Reads, QUIET.as_secs() as usize, |_| {
+        std::thread::sleep(Duration::from_secs(1));
+        Ok(())
+    })
+}
+
+/// For each number, a few at once, in no order.
+pub fn on_clients<T: Send>(count: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    const AT_ONCE: usize = 16;
+    let some = |first| (first..count).step_by(AT_ONCE).map(&work).collect::<Result<Vec<_>>>();
+    Ok(on_threads(AT_ONCE, some)?.into_iter().flatten().collect())
+}
