@@ -31,8 +31,7 @@ pub struct Options {
 pub fn run(bench: &Bench, options: &Options) -> Result<bool> {
     let samples = bench.samples.iter().map(|(_, bytes)| &bytes[..]);
     let generator = Generator::new(options.seed, samples).context("no sample is plain text")?;
-    let (ceph, repository) =
-        (Ceph::start(bench, "ceph", 1)?, bench.folder.join("repository"));
+    let (ceph, repository) = (Ceph::start(bench, "ceph", 1)?, bench.folder.join("repository"));
     std::fs::create_dir(&repository)?;
     // A test restore costs what its accounts hold, whatever has changed.
     let settings = format!("{}\nbackup: {{path: {repository:?}, sample: 0}}\n", ceph.storage());

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::{ACCOUNT, Bench};
 use crate::imap::{Imap, MailServer};
 use crate::process::{Guard, lab_script, output};
+use crate::{ACCOUNT, Bench};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Search {

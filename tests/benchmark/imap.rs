@@ -6,8 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 
 use anyhow::{Result, ensure};
 
-use crate::process::PATIENCE;
 use crate::PASSWORD;
+use crate::process::PATIENCE;
 
 pub trait MailServer {
     fn imap(&self) -> Result<Imap>;

@@ -31,7 +31,8 @@ pub fn draw(bars: &[Bar]) -> String {
 fn row(bar: &Bar, top: usize) -> String {
     let Bar { what, measured, limit } = bar;
     let length = bar.margin().log2().clamp(-MOST_DOUBLINGS, MOST_DOUBLINGS) * DOUBLING;
-    let (x, width, colour) = (LINE + length.min(0.0), length.abs().max(2.0), if length < 0.0 { "#d55e00" } else { "#0072b2" });
+    let (x, width, colour) =
+        (LINE + length.min(0.0), length.abs().max(2.0), if length < 0.0 { "#d55e00" } else { "#0072b2" });
     let (y, text) = (top + 4, top + 15);
     format!(
         "<text x='8' y='{text}'>{what}</text><rect x='{x:.0}' y='{y}' width='{width:.0}' height='14' fill='{colour}'/>\

@@ -59,7 +59,11 @@ pub fn embedded(run: &mut Run) -> Result<()> {
         rates.push([many.a_second, one.a_second]);
     }
     for (index, (what, times)) in [(MANY, 3.0), (ONE, 5.0)].into_iter().enumerate() {
-        run.results.bar(format!("{what}, embedded: rate ÷ Dovecot's"), rates[0][index] / rates[1][index], AtLeast(times));
+        run.results.bar(
+            format!("{what}, embedded: rate ÷ Dovecot's"),
+            rates[0][index] / rates[1][index],
+            AtLeast(times),
+        );
     }
     Ok(())
 }

@@ -67,7 +67,8 @@ fn with_folders(run: &Run, target: &Target, folders: usize) -> Result<Costs> {
     create_folders(target, account, folders)?;
     let mut imap = target.log_in(account)?;
     let create = repeat(target, Load::Writes, 101, |round| imap.count(&format!("CREATE More{round}")).map(drop))?;
-    let select = repeat(target, Load::Reads, 1001, |round| imap.count(&format!("SELECT More{}", round % 100)).map(drop))?;
+    let select =
+        repeat(target, Load::Reads, 1001, |round| imap.count(&format!("SELECT More{}", round % 100)).map(drop))?;
     let delivery = deliver(&[target], &run.mail(0..DELIVERIES), |_| account.clone())?;
     let list = list_status(target, account, folders)?;
     Ok(vec![("CREATE", create, 1), ("SELECT", select, 1), ("LMTP", delivery, 1), ("LIST-STATUS", list, folders + 101)])
@@ -96,9 +97,10 @@ fn with_messages(run: &Run, target: &Target, had: usize, wanted: usize) -> Resul
     let messages = wanted + DELIVERIES * (1 + usize::from(had > 0));
     let flags = repeat(target, Load::Reads, 5, |_| all_flags(&mut imap, messages))?;
     let envelopes = newest_envelopes(target, &mut imap, messages)?;
-    let flag = |round: usize| imap.count(&format!("STORE {} +FLAGS (Step{wanted})", round * messages / 201 + 1)).map(drop);
+    let flag =
+        |round: usize| imap.count(&format!("STORE {} +FLAGS (Step{wanted})", round * messages / 201 + 1)).map(drop);
     let one_flag = repeat(target, Load::Writes, 201, flag)?;
-    let store = store_all(target, &mut imap, 4)?;
+    let store = store_all(target, &mut imap, "FLAGS.SILENT", 4)?;
     imap.count(r"STORE 1:300 -FLAGS.SILENT (\Flagged)")?;
     Ok(vec![
         ("LMTP", delivery, 1),

@@ -59,11 +59,16 @@ fn examine(run: &mut Run, mut target: Target) -> Result<Times> {
     all_flags(&mut imap, messages)?;
     let warm = repeat(&target, Load::Reads, 41, |_| all_flags(&mut imap, messages))?;
     let envelopes = newest_envelopes(&target, &mut imap, messages)?;
-    let store = store_all(&target, &mut imap, 21)?;
+    let store = store_all(&target, &mut imap, "FLAGS", 20)?;
+    let silent = store_all(&target, &mut imap, "FLAGS.SILENT", 20)?;
     drop(imap);
     let cold = cold(&mut target, messages)?;
     let both = [(format!("{FLAGS}, warm"), &warm), (format!("{FLAGS}, cold"), &cold)];
-    for (what, figure) in both.into_iter().chain([(ENVELOPES.into(), &envelopes), (STORE.into(), &store)]) {
+    for (what, figure) in both.into_iter().chain([
+        (ENVELOPES.into(), &envelopes),
+        (STORE.into(), &store),
+        (format!("{STORE}, silent"), &silent),
+    ]) {
         run.results.figure(what, target.name, figure);
     }
 
@@ -134,8 +139,8 @@ pub fn newest_envelopes(target: &Target, imap: &mut Imap, messages: usize) -> Re
 }
 
 /// Each changes every message.
-pub fn store_all(target: &Target, imap: &mut Imap, times: usize) -> Result<Figure> {
-    let store = |round: usize| imap.count(&format!(r"STORE 1:* {}FLAGS.SILENT (\Seen)", ['+', '-'][round % 2])).map(drop);
+pub fn store_all(target: &Target, imap: &mut Imap, item: &str, times: usize) -> Result<Figure> {
+    let store = |round: usize| imap.count(&format!(r"STORE 1:* {}{item} (\Seen)", ['+', '-'][round % 2])).map(drop);
     repeat(target, Load::Writes, times, store)
 }
 

@@ -42,7 +42,8 @@ pub enum Load {
 /// `work` returns the time of each of its operations. The targets share one store.
 pub fn measure(targets: &[&Target], load: Load, work: impl FnOnce() -> Result<Vec<Duration>>) -> Result<Figure> {
     let osds = targets.first().map_or(&[][..], |target| &target.osds);
-    let servers = || anyhow::Ok(targets.iter().map(|target| target.process().map(family)).collect::<Result<Vec<_>>>()?.concat());
+    let servers =
+        || anyhow::Ok(targets.iter().map(|target| target.process().map(family)).collect::<Result<Vec<_>>>()?.concat());
     let operations = || -> Result<Option<f64>> {
         targets.iter().map(|target| target.shardpost().map(|server| server.operations()).transpose()).sum()
     };

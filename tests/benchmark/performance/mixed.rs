@@ -39,7 +39,8 @@ pub fn run(run: &mut Run) -> Result<()> {
 
 pub fn as_mbox(mail: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
     let quoted = |message: Vec<u8>| String::from_utf8_lossy(&message).replace("\nFrom ", "\n>From ");
-    let entries = mail.into_iter().map(|message| format!("From bob@example.org Wed Jan  1 00:00:00 2020\n{}\n", quoted(message)));
+    let entries =
+        mail.into_iter().map(|message| format!("From bob@example.org Wed Jan  1 00:00:00 2020\n{}\n", quoted(message)));
     String::from_iter(entries).into_bytes()
 }
 

@@ -73,7 +73,8 @@ impl Results {
 
     /// Returns whether every bar holds.
     pub fn print(self) -> bool {
-        let header = ["work", "server", "a second", "median, ms", "p99, ms", "CPU, ms", "OSDs, ms", "operations", "MiB"];
+        let header =
+            ["work", "server", "a second", "median, ms", "p99, ms", "CPU, ms", "OSDs, ms", "operations", "MiB"];
         let mut table = Table::new();
         table.load_style(ASCII_MARKDOWN).set_header(header).add_rows(self.figures);
         println!("{table}\n");

@@ -199,7 +199,16 @@ impl Wire {
 
     /// Waits for the client if much is waiting to be sent.
     pub async fn pace(&mut self) -> io::Result<()> {
-        if self.out.len() >= BULK_BUFFER { self.flush().await } else { Ok(()) }
+        if self.is_full() {
+            self.flush().await?;
+            // A client that keeps up would otherwise have the thread to itself.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.out.len() >= BULK_BUFFER
     }
 
     /// It can be cancelled without losing or repeating output.

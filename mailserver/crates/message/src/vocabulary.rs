@@ -1,8 +1,10 @@
 //! The words of one message, each with the places where it stands.
 
-use std::ops::{BitAnd, BitOr};
+use std::hash::BuildHasher;
+use std::ops::{BitAnd, BitOr, Range};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::words::Splitter;
 use crate::{Envelope, HeaderText, Text, fold};
@@ -10,6 +12,7 @@ use crate::{Envelope, HeaderText, Text, fold};
 /// Beyond any of these, a message's further words are left out and its vocabulary is incomplete.
 const MAX_WORDS: usize = 16_000;
 const MAX_BYTES: usize = 128 << 10;
+const USUAL_WORDS: usize = 800;
 /// Of text, which a delivery waits for.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
@@ -56,19 +59,34 @@ impl BitAnd for Places {
 
 #[derive(Clone, Default)]
 pub struct Vocabulary {
-    words: HashMap<Box<str>, Places>,
-    bytes: usize,
+    /// The words, with nothing between them.
+    text: String,
+    /// In the order in which they came.
+    words: Vec<Word>,
+    /// Indexes into `words`.
+    table: HashTable<u32>,
+    hasher: RandomState,
     is_incomplete: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Word {
+    hash: u64,
+    start: u32,
+    len: u16,
+    places: Places,
+}
+
+impl Word {
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + usize::from(self.len)
+    }
+}
+
 impl Vocabulary {
-    /// In order.
+    /// In the order in which they came.
     pub fn words(&self) -> impl Iterator<Item = (&str, Places)> {
-        // Comparing the starts as numbers settles nearly every pair.
-        let start = |word: &str| word.bytes().chain([0; 8]).take(8).fold(0, |sum, byte| sum << 8 | u64::from(byte));
-        let mut all = Vec::from_iter(self.words.iter().map(|(word, places)| (start(word), &**word, *places)));
-        all.sort_unstable();
-        all.into_iter().map(|(_, word, places)| (word, places))
+        self.words.iter().map(|word| (&self.text[word.range()], word.places))
     }
 
     pub fn is_incomplete(&self) -> bool {
@@ -77,13 +95,8 @@ impl Vocabulary {
 
     /// This one's words come first, if there are too many.
     pub fn add_all(&mut self, other: &Self) {
-        // Which words are left out must not depend on the order of a hash table.
-        if self.words.len() + other.words.len() > MAX_WORDS || self.bytes + other.bytes > MAX_BYTES {
-            other.words().for_each(|(word, places)| self.add(word, places));
-        } else {
-            self.words.reserve(other.words.len());
-            other.words.iter().for_each(|(word, places)| self.add(word, *places));
-        }
+        self.make_room(other.words.len());
+        other.words().for_each(|(word, places)| self.add(word, places));
         self.is_incomplete |= other.is_incomplete;
     }
 
@@ -100,12 +113,24 @@ impl Vocabulary {
         splitter.finish(&mut add);
     }
 
+    fn make_room(&mut self, words: usize) {
+        self.table.reserve(words, |index| self.words[*index as usize].hash);
+        self.words.reserve(words);
+        self.text.reserve(8 * words);
+    }
+
     fn add(&mut self, word: &str, places: Places) {
-        if let Some(known) = self.words.get_mut(word) {
-            *known = *known | places;
-        } else if self.words.len() < MAX_WORDS && self.bytes + word.len() <= MAX_BYTES {
-            self.bytes += word.len();
-            self.words.insert(word.into(), places);
+        let hash = self.hasher.hash_one(word.as_bytes());
+        let is_it = |index: &u32| self.text.as_bytes()[self.words[*index as usize].range()] == *word.as_bytes();
+        if let Some(index) = self.table.find(hash, is_it) {
+            self.words[*index as usize].places.0 |= places.0;
+        } else if self.words.len() < MAX_WORDS && self.text.len() + word.len() <= MAX_BYTES {
+            if self.words.is_empty() {
+                self.make_room(USUAL_WORDS);
+            }
+            self.table.insert_unique(hash, self.words.len() as u32, |index| self.words[*index as usize].hash);
+            self.words.push(Word { hash, start: self.text.len() as u32, len: word.len() as u16, places });
+            self.text += word;
         } else {
             self.is_incomplete = true;
         }

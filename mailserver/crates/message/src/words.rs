@@ -41,8 +41,14 @@ pub(crate) struct Splitter {
 }
 
 impl Splitter {
-    pub fn feed(&mut self, folded: &str, visit: &mut impl FnMut(&str)) {
-        for character in folded.chars() {
+    pub fn feed(&mut self, mut folded: &str, visit: &mut impl FnMut(&str)) {
+        loop {
+            if self.chars == 0 {
+                folded = visit_plain_words(folded, visit);
+            }
+            let mut characters = folded.chars();
+            let Some(character) = characters.next() else { return };
+            folded = characters.as_str();
             let class = class(character);
             if class != self.class {
                 self.finish(visit);
@@ -69,6 +75,22 @@ impl Splitter {
         self.word.clear();
         self.chars = 0;
     }
+}
+
+/// Most text is short ASCII words between ASCII separators, which need no copy. Returns the rest, from
+/// the start of the first word that may be otherwise.
+fn visit_plain_words<'a>(folded: &'a str, visit: &mut impl FnMut(&str)) -> &'a str {
+    let mut start = 0;
+    for (at, byte) in folded.bytes().enumerate().filter(|(_, byte)| !byte.is_ascii_alphanumeric()) {
+        if !byte.is_ascii() || at - start > MAX_WORD_CHARS {
+            break;
+        }
+        if at > start {
+            visit(&folded[start..at]);
+        }
+        start = at + 1;
+    }
+    &folded[start..]
 }
 
 /// Bytes to look for in a list of words. With a [`WORD_END`] before or after, it is anchored there.

@@ -2,12 +2,12 @@
 //!
 //! An object lives in a namespace of a pool, and holds data, xattrs and a sorted key-value map
 //! (omap). There are three back ends: `Rados` (Ceph, with the feature `ceph`), [`Embedded`] (one
-//! file) and [`Simulated`] (memory, with faults). [`Metered`] wraps any of them.
+//! folder) and [`Simulated`] (memory, with faults). [`Metered`] wraps any of them.
 //!
 //! Invariants, the same on every back end:
 //!
 //! - One operation on one object is atomic. Nothing spans two objects.
-//! - A write that returned `Ok` is durable.
+//! - A write that returned `Ok` is durable, unless it is a [preparation](WriteOp::preparation).
 //! - A write that failed with an error for which [`Error::may_have_landed`] holds, or whose future
 //!   was dropped, can still be applied later. After any other error it never is.
 //! - A notify can be lost.

@@ -97,7 +97,8 @@ pub trait Objects: Send + Sync + 'static {
 
     /// False if the object is gone already, or is no longer at the version given.
     async fn remove(&self, object: &ObjectId, only_at: Option<Version>) -> Result<bool, Error> {
-        let guarded = WriteOp { steps: only_at.map(WriteStep::AssertVersion).into_iter().collect() };
+        let guarded =
+            WriteOp { steps: only_at.map(WriteStep::AssertVersion).into_iter().collect(), is_preparation: false };
         match self.write(object, guarded.then(WriteStep::Remove)).await {
             Ok(_) => Ok(true),
             Err(Error::NotFound | Error::GuardFailed { .. }) => Ok(false),

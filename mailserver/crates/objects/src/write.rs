@@ -55,9 +55,16 @@ pub enum WriteStep {
 #[derive(Clone, Debug, Default)]
 pub struct WriteOp {
     pub steps: Vec<WriteStep>,
+    pub(crate) is_preparation: bool,
 }
 
 impl WriteOp {
+    /// For a write that counts for nothing until a later one names it. A back end may answer it before it is
+    /// durable and before reads see it, if both are so by the time that they are for any later write.
+    pub fn preparation() -> Self {
+        Self { is_preparation: true, ..Self::default() }
+    }
+
     pub fn then(mut self, step: WriteStep) -> Self {
         self.steps.push(step);
         self

@@ -1,5 +1,12 @@
 //! System flags and keywords (RFC 3501, 2.3.2). `\Recent` is not one of them: it is a watermark.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut};
+use prost::DecodeError;
+use prost::encoding::{self, DecodeContext, WireType};
+
 use crate::{Error, InvalidName, Rights};
 
 /// With this many on each entry, a full mailbox shard still fits into one RADOS operation.
@@ -43,10 +50,67 @@ impl Keyword {
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Flags {
     #[prost(uint32, tag = "1")]
-    system: u32,
-    /// Sorted without regard to case.
-    #[prost(string, repeated, tag = "2")]
-    keywords: Vec<String>,
+    pub(crate) system: u32,
+    #[prost(message, required, tag = "2")]
+    pub(crate) keywords: Keywords,
+}
+
+/// Sorted without regard to case. Clones share them, so that copying an entry allocates nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Keywords(Option<Arc<Vec<String>>>);
+
+impl Keywords {
+    fn edit<T>(&mut self, change: impl FnOnce(&mut Vec<String>) -> T) -> T {
+        let outcome = change(Arc::make_mut(self.0.get_or_insert_default()));
+        self.0.take_if(|all| all.is_empty());
+        outcome
+    }
+
+    fn retain(&mut self, stays: impl Fn(&str) -> bool) {
+        if !self.iter().all(|keyword| stays(keyword)) {
+            self.edit(|all| all.retain(|keyword| stays(keyword)));
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.iter().map(|keyword| keyword.len() + 2).sum()
+    }
+}
+
+impl Deref for Keywords {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// One repeated field.
+impl prost::Message for Keywords {
+    fn encode_raw(&self, out: &mut impl BufMut) {
+        encoding::string::encode_repeated(1, self, out);
+    }
+
+    fn merge_field(
+        &mut self,
+        tag: u32,
+        wire: WireType,
+        from: &mut impl Buf,
+        context: DecodeContext,
+    ) -> Result<(), DecodeError> {
+        match tag {
+            1 => self.edit(|all| encoding::string::merge_repeated(wire, all, from, context)),
+            _ => encoding::skip_field(wire, tag, from, context),
+        }
+    }
+
+    fn encoded_len(&self) -> usize {
+        encoding::string::encoded_len_repeated(1, self)
+    }
+
+    fn clear(&mut self) {
+        self.0 = None;
+    }
 }
 
 impl Flags {
@@ -81,7 +145,7 @@ impl Flags {
     }
 
     pub fn check_size(&self) -> Result<(), Error> {
-        if self.keywords().map(|keyword| keyword.len() + 2).sum::<usize>() > MAX_KEYWORD_BYTES {
+        if self.keywords.bytes() > MAX_KEYWORD_BYTES {
             return Err(Error::Limit(format!("the keywords of a message can take at most {MAX_KEYWORD_BYTES} bytes")));
         }
         Ok(())
@@ -89,7 +153,7 @@ impl Flags {
 
     fn add_keyword(&mut self, keyword: &str) {
         if let Err(position) = self.find(keyword) {
-            self.keywords.insert(position, keyword.to_owned());
+            self.keywords.edit(|all| all.insert(position, keyword.to_owned()));
         }
     }
 

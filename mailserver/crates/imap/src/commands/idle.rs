@@ -44,7 +44,9 @@ impl Session<'_> {
         let Some(selection) = &mut self.selection else { return Ok(()) };
         // A client that has stopped reading must not pile up responses.
         self.wire.flush().await?;
+        selection.is_awaited = true;
         let result = Box::pin(selection.synchronise(&mut self.wire, expunges)).await;
+        selection.is_awaited = false;
         self.carry_on_after(result)
     }
 

@@ -1,6 +1,6 @@
 //! SELECT, EXAMINE, CLOSE and UNSELECT (RFC 9051 §6.3.2, §6.4.1), with QRESYNC (RFC 7162 §3.2.5).
 
-use store::{Error, ModSeq, Rights, SpecialUse, SystemFlag};
+use store::{Error, ModSeq, Rights, SpecialUse};
 
 use super::SELECT_FIRST;
 use crate::completion::{DONE, Done, Failure, Outcome};
@@ -28,8 +28,8 @@ impl Session<'_> {
         let (mut selection, mailbox) = Selection::open(found, &reach.login, request.read_only, out).await?;
         if out.dialect.rev2 {
             out.listed("LIST", role.as_slice()).mailbox(&path).line("");
-        } else if let Some(position) = selection.known().iter().position(|entry| !entry.flags().has(SystemFlag::Seen)) {
-            out.line(format_args!("* OK [UNSEEN {}] First unseen message", position + 1));
+        } else if let Some(first) = selection.known().unseen().next() {
+            out.line(format_args!("* OK [UNSEEN {}] First unseen message", selection.sequence_number(first.uid())));
         }
         out.line(format_args!("* OK [UIDVALIDITY {}] UIDs are valid", mailbox.uid_validity));
         out.line(format_args!("* OK [UIDNEXT {}] Next UID", mailbox.uid_next));
@@ -75,7 +75,7 @@ async fn resynchronise(selection: &Selection, resync: Resync, wire: &mut Wire) -
     }
     let asked = resync.uids.map_or(vec![1..=last], |uids| uids.ranges(last));
     selection.report_vanished(&asked, since, wire).await?;
-    for entry in selection.known().iter().filter(|entry| entry.modseq() > since && contains(&asked, entry.uid().0)) {
+    for entry in selection.known().changed_since(since).filter(|entry| contains(&asked, entry.uid().0)) {
         selection.write_update(entry, true, &mut wire.out);
         wire.pace().await?;
     }

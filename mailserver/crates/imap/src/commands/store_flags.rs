@@ -30,7 +30,9 @@ impl Selected<'_> {
                     self.wire.out.dialect.condstore && known.map(Entry::modseq) != Some(entry.modseq());
                 if !silent || !is_expected || has_new_modseq || unchanged_since.is_some() {
                     self.selection.write_update(entry, !silent || !is_expected, &mut self.wire.out);
-                    self.wire.pace().await?;
+                    if self.wire.is_full() {
+                        self.wire.pace().await?;
+                    }
                 }
                 modified.extend(is_refused.then(|| self.selection.number(entry.uid(), numbering)));
             }
@@ -72,10 +74,10 @@ impl Selected<'_> {
         since: ModSeq,
     ) -> Result<Vec<Updated>, Error> {
         let updated = self.selection.mailbox.update_flags_unless_changed(uids, update, since).await?;
-        let entries: Vec<_> = updated.iter().map(|updated| updated.entry.clone()).collect();
-        self.selection.note_changed(&entries, &mut self.wire.out);
-        self.selection
-            .note_expunged(uids.iter().copied().filter(|uid| entries.binary_search_by_key(uid, Entry::uid).is_err()));
+        let entries = updated.iter().map(|updated| &updated.entry);
+        self.selection.note_changed(entries.clone(), &mut self.wire.out);
+        let mut present = entries.map(Entry::uid).peekable();
+        self.selection.note_expunged(uids.iter().copied().filter(|uid| present.next_if_eq(uid).is_none()));
         Ok(updated)
     }
 }

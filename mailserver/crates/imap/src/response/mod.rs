@@ -3,9 +3,10 @@
 mod list;
 mod structure;
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
+use std::io::Write;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::Bytes;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
@@ -19,13 +20,13 @@ const NUL_REPLACEMENT: u8 = 0x80;
 
 /// Bytes on their way to the client.
 pub struct Output {
-    bytes: BytesMut,
+    bytes: Vec<u8>,
     pub dialect: Dialect,
 }
 
 impl Output {
     pub fn new(dialect: Dialect) -> Self {
-        Self { bytes: BytesMut::new(), dialect }
+        Self { bytes: Vec::new(), dialect }
     }
 
     pub fn len(&self) -> usize {
@@ -33,7 +34,7 @@ impl Output {
     }
 
     pub fn take(&mut self) -> Bytes {
-        self.bytes.split().freeze()
+        std::mem::take(&mut self.bytes).into()
     }
 
     /// Protocol text. Whatever came from a user goes through [`Self::string`] instead.
@@ -41,6 +42,17 @@ impl Output {
         // Writing to memory does not fail.
         let _ = write!(self.bytes, "{text}");
         self
+    }
+
+    /// This and the next are [`Self::text`] for what is written for each of many messages.
+    #[inline]
+    pub fn put(&mut self, text: &str) -> &mut Self {
+        self.binary(text.as_bytes())
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.put(itoa::Buffer::new().format(number))
     }
 
     pub fn line(&mut self, text: impl Display) {
@@ -56,6 +68,7 @@ impl Output {
     }
 
     /// Bytes within a `~{n}` literal, which can have NUL (RFC 3516 §4.3).
+    #[inline]
     pub fn binary(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes.extend_from_slice(bytes);
         self
@@ -63,17 +76,22 @@ impl Output {
 
     pub fn string(&mut self, value: impl AsRef<[u8]>) -> &mut Self {
         let value = value.as_ref();
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') & (*byte != b'"') & (*byte != b'\\');
+        // Without an early exit, this looks at many bytes at once.
+        if value.len() <= MAX_QUOTED && value.iter().fold(true, |all, byte| all & is_plain(byte)) {
+            return self.put("\"").binary(value).put("\"");
+        }
         let is_utf8 = self.dialect.utf8 && str::from_utf8(value).is_ok();
         let is_quotable = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t') || is_utf8 && !byte.is_ascii();
         if value.len() > MAX_QUOTED || !value.iter().all(is_quotable) {
             return self.text(format_args!("{{{}}}\r\n", value.len())).content(value);
         }
-        self.bytes.put_u8(b'"');
+        self.bytes.push(b'"');
         for &byte in value {
             if matches!(byte, b'"' | b'\\') {
-                self.bytes.put_u8(b'\\');
+                self.bytes.push(b'\\');
             }
-            self.bytes.put_u8(byte);
+            self.bytes.push(byte);
         }
         self.text('"')
     }
@@ -81,7 +99,7 @@ impl Output {
     pub fn nstring(&mut self, value: Option<impl AsRef<[u8]>>) -> &mut Self {
         match value {
             Some(value) => self.string(value),
-            None => self.text("NIL"),
+            None => self.put("NIL"),
         }
     }
 
@@ -91,14 +109,14 @@ impl Output {
 
     /// `(a b c)`
     pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) -> &mut Self {
-        self.text('(');
+        self.put("(");
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
-                self.text(' ');
+                self.put(" ");
             }
             write(self, item);
         }
-        self.text(')')
+        self.put(")")
     }
 
     pub fn atoms(&mut self, atoms: impl IntoIterator<Item = impl Display>) -> &mut Self {
@@ -122,10 +140,10 @@ impl Output {
             SectionText::Mime => Some("MIME"),
         };
         let steps: Vec<_> = section.path.iter().map(u32::to_string).chain(text.map(String::from)).collect();
-        self.text('[').text(steps.join("."));
+        self.put("[").text(steps.join("."));
         if let SectionText::Fields { names, .. } = &section.text {
             self.list(names, |out, name| _ = out.astring(name));
         }
-        self.text(']')
+        self.put("]")
     }
 }

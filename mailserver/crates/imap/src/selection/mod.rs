@@ -32,6 +32,8 @@ pub struct Selection {
     pub muted: Muted,
     /// Messages after it are still to be sent to a NOTIFY client.
     pub notified_through: u32,
+    /// The client has not asked for the report that is being made, and waits for nothing else.
+    pub is_awaited: bool,
     /// `None` in the user's own account.
     guest: Option<Arc<Login>>,
     /// As they were last read.
@@ -60,7 +62,7 @@ impl Selection {
         out: &mut Output,
     ) -> Result<(Self, Mailbox), Failure> {
         let mailbox = found.account.open(found.mailbox.id);
-        let view = mailbox.view().await?;
+        let view = mailbox.view_as_listed().await?;
         let mut selection = Self {
             ids: found.account.object_ids().await?,
             account: found.account,
@@ -68,6 +70,7 @@ impl Selection {
             half_read: None,
             saved: Vec::new(),
             muted: Muted::default(),
+            is_awaited: false,
             notified_through: view.entries.last().map_or(0, |entry| entry.uid().0),
             guest: (!found.is_own).then(|| Arc::clone(login)),
             rights: found.rights,
@@ -83,7 +86,7 @@ impl Selection {
         };
         selection.rights = selection.rights_in(&view.mailbox).ok_or(NO_RIGHT)?;
         selection.keywords.learn(view.mailbox.keywords.iter().map(String::as_str));
-        selection.keywords.learn(view.entries.iter().flat_map(|entry| entry.flags().keywords()));
+        selection.keywords.learn(view.entries.keywords());
         selection.keywords.write(selection.rights(), out);
         selection.announce_from(Uid(1), out).await;
         Ok((selection, view.mailbox))
@@ -150,6 +153,17 @@ impl Selection {
         })
     }
 
+    /// With its sequence number.
+    pub fn locate(&self, uid: Uid) -> Option<(u32, &Entry)> {
+        let (position, known) = self.known.locate(uid)?;
+        let newer = if self.is_all_told() { None } else { self.latest.get(uid) };
+        Some((position as u32 + 1, newer.unwrap_or(known)))
+    }
+
+    fn is_all_told(&self) -> bool {
+        self.known.is_shared_with(&self.latest)
+    }
+
     pub fn is_expunged(&self, uid: Uid) -> bool {
         self.latest.get(uid).is_none()
     }
@@ -173,7 +187,7 @@ impl Selection {
         if numbering == Numbering::Uid || set.is_saved() {
             for range in if set.is_saved() { self.saved.clone() } else { set.ranges(self.last_uid()) } {
                 let entries = self.known.range(Uid(*range.start())..=Uid(*range.end()));
-                uids.extend(entries.map(Entry::uid).filter(|&uid| !self.is_expunged(uid)));
+                uids.extend(entries.map(Entry::uid).filter(|&uid| self.is_all_told() || !self.is_expunged(uid)));
             }
             return Ok(uids);
         }
@@ -214,10 +228,10 @@ impl Selection {
     }
 
     /// Takes in what this connection has just written.
-    pub fn note_changed(&mut self, entries: &[Entry], out: &mut Output) {
-        self.announce_keywords(entries.iter().map(Entry::flags), out);
-        self.has_later_changes |= entries.iter().any(|entry| entry.modseq() > self.latest_modseq);
-        self.latest.update(entries.iter().map(|entry| (entry.uid(), Some(entry))));
+    pub fn note_changed<'a>(&mut self, entries: impl Iterator<Item = &'a Entry> + Clone, out: &mut Output) {
+        self.announce_keywords(entries.clone().map(Entry::flags), out);
+        self.has_later_changes |= entries.clone().any(|entry| entry.modseq() > self.latest_modseq);
+        self.latest.update(entries.map(|entry| (entry.uid(), Some(entry))));
     }
 
     pub fn note_expunged(&mut self, uids: impl IntoIterator<Item = Uid>) {
@@ -226,6 +240,9 @@ impl Selection {
 
     /// The client has the present flags of these messages.
     pub fn note_flags_told(&mut self, uids: impl IntoIterator<Item = Uid>) {
+        if self.is_all_told() {
+            return;
+        }
         let entries = uids.into_iter().filter_map(|uid| self.latest.get(uid));
         let changed: Vec<_> = entries.filter(|&entry| self.known.get(entry.uid()) != Some(entry)).collect();
         self.known.update(changed.into_iter().map(|entry| (entry.uid(), Some(entry))));

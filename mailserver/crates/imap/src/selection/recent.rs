@@ -15,6 +15,15 @@ impl Selection {
 
     /// The known messages from `first` on are new to the client.
     pub(super) async fn announce_from(&mut self, first: Uid, out: &mut Output) {
+        self.announce_exists(out);
+        self.claim_recent_from(first, out).await;
+    }
+
+    pub(super) fn announce_exists(&self, out: &mut Output) {
+        out.line(format_args!("* {} EXISTS", self.known.len()));
+    }
+
+    pub(super) async fn claim_recent_from(&mut self, first: Uid, out: &mut Output) {
         if !self.known.is_empty() && !out.dialect.rev2 {
             let end = Uid(self.last_uid().saturating_add(1));
             let claimed = match self.rights().has(Rights::KEEP_SEEN) {
@@ -27,7 +36,6 @@ impl Selection {
                 Err(error) => log_fault(&error),
             }
         }
-        out.line(format_args!("* {} EXISTS", self.known.len()));
         self.announce_recent(out);
     }
 

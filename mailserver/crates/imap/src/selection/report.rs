@@ -100,7 +100,12 @@ impl Selection {
             self.known_modseq = self.latest_modseq;
         }
         if let Some(first) = difference.added.first() {
-            self.announce_from(first.uid(), &mut wire.out).await;
+            self.announce_exists(&mut wire.out);
+            // A client that waits for mail need not also wait for the write that claims it.
+            if self.is_awaited {
+                wire.flush().await?;
+            }
+            self.claim_recent_from(first.uid(), &mut wire.out).await;
         } else if difference.removed.iter().any(|&uid| self.is_recent(uid)) {
             self.announce_recent(&mut wire.out);
         }
@@ -145,20 +150,22 @@ impl Selection {
     }
 
     pub fn write_update(&self, entry: &Entry, with_flags: bool, out: &mut Output) {
-        out.text(format_args!("* {} FETCH (UID {}", self.sequence_number(entry.uid()), entry.uid()));
+        out.put("* ").number(self.sequence_number(entry.uid())).put(" FETCH (UID ").number(entry.uid().0);
         if with_flags {
-            self.write_flags(entry, out.text(' '));
+            self.write_flags(entry, out.put(" "));
         }
         if out.dialect.condstore {
-            out.text(format_args!(" MODSEQ ({})", entry.modseq()));
+            out.put(" MODSEQ (").number(entry.modseq().0).put(")");
         }
-        out.line(')');
+        out.put(")\r\n");
     }
 
     pub fn write_flags(&self, entry: &Entry, out: &mut Output) {
-        let recent = self.is_recent(entry.uid()).then_some(r"\Recent");
-        out.text("FLAGS ")
-            .atoms(entry.flags().system().map(SystemFlag::name).chain(recent).chain(entry.flags().keywords()));
+        let (recent, mut gap) = (self.is_recent(entry.uid()).then_some(r"\Recent"), "");
+        out.put("FLAGS (");
+        let names = entry.flags().system().map(SystemFlag::name).chain(recent).chain(entry.flags().keywords());
+        names.for_each(|name| _ = out.put(std::mem::replace(&mut gap, " ")).put(name));
+        out.put(")");
     }
 }
 

@@ -1,18 +1,21 @@
-//! The folder and the database file in it.
+//! The folder, and the database in it.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use parking_lot::RwLock;
-use redb::{Database, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableError};
 
-use super::tables::Tables;
+use super::delta::Layer;
+use super::log::{self, Log};
+use super::tables::{Snapshot, Tables};
 use crate::{Error, Version};
 
 const SETTINGS: TableDefinition<&str, u64> = TableDefinition::new("settings");
 const FORMAT: u64 = 1;
+/// The last generation of the log that is in the tables.
+const SETTLED: &str = "settled";
 /// The kernel caches the file too, so this need only hold what is hot.
 const CACHE_BYTES: usize = 32 << 20;
 /// A version is the number of the opening, then a counter of this width. So no commit has to store the counter.
@@ -21,14 +24,14 @@ const COUNTER_BITS: u32 = 40;
 pub(super) struct DatabaseFile {
     path: PathBuf,
     /// `None` after a reopening that failed.
-    database: RwLock<Option<Database>>,
+    database: Option<Database>,
     /// redb's own lock lapses while the database is reopened; this one does not.
     _folder_lock: File,
 }
 
 impl DatabaseFile {
-    /// Also returns a version above all that were ever given out.
-    pub fn open(dir: &Path) -> Result<(Self, Version), Error> {
+    /// Settles what the log has. Also returns a version above all that were ever given out.
+    pub fn open(dir: &Path) -> Result<(Self, Log, Version), Error> {
         let unusable = |error: io::Error| Error::Refused(format!("cannot use the folder {}: {error}", dir.display()));
         DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unusable)?;
         let folder_lock = create_private(&dir.join("lock")).map_err(unusable)?;
@@ -38,23 +41,68 @@ impl DatabaseFile {
         })?;
         let path = dir.join("objects.redb");
         create_private(&path).map_err(unusable)?;
+        let file = Self { database: Some(open_database(&path)?), path, _folder_lock: folder_lock };
+        if let Some(format) = file.setting("format")?.filter(|format| *format != FORMAT) {
+            return Err(Error::Refused(format!(
+                "the embedded store has format {format}; run the release that wrote it"
+            )));
+        }
+
+        let (settled, mut logged) = (file.setting(SETTLED)?, Layer::default());
+        for generation in settled.iter().flat_map(|settled| [settled + 1, settled + 2]) {
+            let path = log::path(dir, generation);
+            let lacking = |error| Error::Refused(format!("{} is part of the embedded store: {error}", path.display()));
+            log::replay(std::fs::read(&path).map_err(lacking)?.into(), generation, &mut logged)?;
+        }
+        let [even, odd] = [0, 1].map(|generation| create_private(&log::path(dir, generation)).map_err(unusable));
+        let logs = [even?, odd?];
+        if settled.is_none() {
+            // Those of an earlier store would be replayed when this one reaches their generations.
+            logs.iter().try_for_each(|log| log.set_len(0).and_then(|()| log.sync_all())).map_err(unusable)?;
+        }
         File::open(dir).and_then(|dir| dir.sync_all()).map_err(unusable)?;
-        let database = open_database(&path)?;
-        let version = Version(count_opening(&database)? << COUNTER_BITS);
-        Ok((Self { path, database: RwLock::new(Some(database)), _folder_lock: folder_lock }, version))
+        let (settled, openings) = (settled.unwrap_or(0) + 2, file.setting("openings")?.unwrap_or(0) + 1);
+        file.commit(&logged, &[("format", FORMAT), ("openings", openings), (SETTLED, settled)])?;
+        Ok((file, Log::new(logs, settled + 1), Version(openings << COUNTER_BITS)))
     }
 
-    pub fn with<T>(&self, work: impl FnOnce(&Database) -> Result<T, Error>) -> Result<T, Error> {
-        let database = self.database.read();
-        work(database.as_ref().ok_or_else(|| Error::Unavailable(format!("{} is closed", self.path.display())))?)
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        Snapshot::for_reading(&self.database()?.begin_read().map_err(storage_error)?)
     }
 
-    /// After one I/O error, a full disk for one, redb refuses everything until it is opened again.
-    pub fn reopen(&self) -> Result<(), Error> {
-        let mut database = self.database.write();
-        *database = None;
-        *database = Some(open_database(&self.path)?);
+    /// The layer is all that this generation of the log has.
+    pub fn settle(&self, layer: &Layer, generation: u64) -> Result<(), Error> {
+        self.commit(layer, &[(SETTLED, generation)])
+    }
+
+    /// After one I/O error, a full disk for one, redb refuses everything until it is opened again. That
+    /// fails while there is a snapshot.
+    pub fn reopen(&mut self) -> Result<(), Error> {
+        self.database = None;
+        self.database = Some(open_database(&self.path)?);
         Ok(())
+    }
+
+    fn database(&self) -> Result<&Database, Error> {
+        self.database.as_ref().ok_or_else(|| Error::Unavailable(format!("{} is closed", self.path.display())))
+    }
+
+    fn setting(&self, name: &str) -> Result<Option<u64>, Error> {
+        match self.database()?.begin_read().map_err(storage_error)?.open_table(SETTINGS) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(None),
+            table => Ok(table.map_err(storage_error)?.get(name).map_err(storage_error)?.map(|value| value.value())),
+        }
+    }
+
+    fn commit(&self, layer: &Layer, settings: &[(&str, u64)]) -> Result<(), Error> {
+        let mut transaction = self.database()?.begin_write().map_err(storage_error)?;
+        // Or a start after a crash would read the whole file.
+        transaction.set_quick_repair(true);
+        Tables::for_writing(&transaction)?.store(layer)?;
+        let mut table = transaction.open_table(SETTINGS).map_err(storage_error)?;
+        settings.iter().try_for_each(|(name, value)| table.insert(name, value).map(drop)).map_err(storage_error)?;
+        drop(table);
+        transaction.commit().map_err(storage_error)
     }
 }
 
@@ -65,24 +113,6 @@ fn create_private(path: &Path) -> io::Result<File> {
 fn open_database(path: &Path) -> Result<Database, Error> {
     let database = Database::builder().set_cache_size(CACHE_BYTES).create(path);
     database.map_err(|error| Error::Unavailable(format!("cannot open {}: {error}", path.display())))
-}
-
-fn count_opening(database: &Database) -> Result<u64, Error> {
-    let transaction = database.begin_write().map_err(storage_error)?;
-    let mut settings = transaction.open_table(SETTINGS).map_err(storage_error)?;
-    let setting = |name| Ok(settings.get(name).map_err(storage_error)?.map(|value| value.value()));
-    let format = setting("format")?.unwrap_or(FORMAT);
-    if format != FORMAT {
-        return Err(Error::Refused(format!("the embedded store has format {format}; run the release that wrote it")));
-    }
-    let openings = setting("openings")?.unwrap_or(0) + 1;
-    for (name, value) in [("format", FORMAT), ("openings", openings)] {
-        settings.insert(name, value).map_err(storage_error)?;
-    }
-    drop(settings);
-    Tables::for_writing(&transaction)?;
-    transaction.commit().map_err(storage_error)?;
-    Ok(openings)
 }
 
 pub(super) fn storage_error(error: impl Into<redb::Error>) -> Error {

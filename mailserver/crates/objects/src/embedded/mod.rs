@@ -1,8 +1,22 @@
-//! Objects in one file, for one process. Readers see only committed transactions, and redb commits
-//! to the disk first, so nobody sees a write before it is durable.
+//! Objects in one folder, for one process.
+//!
+//! ```text
+//! write ──▶ intake ──one sync for all that gathered──▶ log, and in memory ──a generation at a time──▶ redb
+//!                                                      └────────────── what readers see ──────────────┘
+//! ```
+//!
+//! Writes become durable in the order in which they were decided, and nobody sees one before it is. A
+//! B-tree would write several pages for each. By way of the log, a key that is soon replaced never
+//! reaches it, and the others share their pages.
 
+mod delta;
 mod file;
+mod intake;
+mod log;
 mod tables;
+#[cfg(test)]
+mod tests;
+mod view;
 mod writer;
 
 use std::path::Path;
@@ -11,82 +25,93 @@ use std::thread::JoinHandle;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use redb::{ReadOnlyTable, ReadableDatabase};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
-use self::file::{DatabaseFile, storage_error};
-use self::tables::Tables;
-use self::writer::{Caller, QUEUED_WRITES, Request, Writer};
-use crate::local::{self, Mutation, Watchers, first_listed};
+use self::file::DatabaseFile;
+use self::intake::{Answer, Intake, Shared};
+use self::view::Durable;
+use self::writer::Writer;
+use crate::local::{self, Mutation, first_listed};
 use crate::{
     Clock, DEFAULT_TIMEOUT, Error, ListCursor, ListPage, Lock, LockMode, Namespace, ObjectId, Objects, Pool, ReadOp,
     ReadReply, Version, Watch, WriteOp, limits,
 };
 
-/// Bounds the queue and so the transaction. A larger write goes alone.
+/// Bounds what waits for the log. A larger write counts as half of it.
 const QUEUED_BYTES: usize = 32 << 20;
-/// A read of no more keys than this costs less than handing it to another thread.
-const INLINE_KEYS: usize = 16;
+/// What a write takes in memory besides its content.
+const BYTES_PER_WRITE: usize = 512;
+const GENERATION_BYTES: u64 = 16 << 20;
+/// A read of no more than these costs less than handing it to another thread.
+const INLINE_KEYS: usize = 64;
+const INLINE_BYTES: u64 = 64 << 10;
 
-type Snapshot = Tables<ReadOnlyTable<&'static [u8], &'static [u8]>>;
-
-/// Every pool exists, and is replicated. Dropping this finishes the queued writes and closes the file.
+/// Every pool exists, and is replicated. Dropping this finishes the queued writes and closes the files.
 pub struct Embedded {
-    file: Arc<DatabaseFile>,
-    watchers: Watchers,
+    shared: Arc<Shared>,
     queue_bytes: Arc<Semaphore>,
-    /// Declared before the thread, which ends only once this is dropped.
-    queue: mpsc::Sender<Request>,
-    _writer: JoinOnDrop,
+    writer: Option<JoinHandle<()>>,
 }
 
-struct JoinOnDrop(Option<JoinHandle<()>>);
-
-impl Drop for JoinOnDrop {
+impl Drop for Embedded {
     fn drop(&mut self) {
-        let _ = self.0.take().map(JoinHandle::join);
+        self.shared.intake.lock().is_closing = true;
+        self.shared.is_due.notify_one();
+        drop(self.writer.take().map(JoinHandle::join));
     }
 }
 
 impl Embedded {
-    /// Creates the folder if it is missing. Blocks, after a crash for as long as it takes to check the file.
+    /// Creates the folder if it is missing. Blocks while it settles the log.
     pub fn open(dir: &Path, clock: Arc<dyn Clock>) -> Result<Self, Error> {
-        let (file, last_version) = DatabaseFile::open(dir)?;
-        let (file, watchers) = (Arc::new(file), Watchers::default());
-        let (queue, requests) = mpsc::channel(QUEUED_WRITES);
-        let writer = Writer { file: file.clone(), watchers: watchers.clone(), clock, last_version };
-        let thread = std::thread::Builder::new().name("embedded-writer".into()).spawn(|| writer.run(requests));
+        Self::with_generations_of(GENERATION_BYTES, dir, clock)
+    }
+
+    fn with_generations_of(generation_bytes: u64, dir: &Path, clock: Arc<dyn Clock>) -> Result<Self, Error> {
+        let (file, log, last_version) = DatabaseFile::open(dir)?;
+        let shared = Arc::new(Shared {
+            intake: Mutex::new(Intake { last_version, ..Intake::default() }),
+            is_due: Default::default(),
+            durable: Mutex::new(Durable { snapshot: Some(Arc::new(file.snapshot()?)), ..Durable::default() }),
+            has_settled: Default::default(),
+            watchers: Default::default(),
+            clock,
+        });
+        let file = Arc::new(Mutex::new(file));
+        let writer = Writer { shared: Arc::clone(&shared), file, log, generation_bytes, settler: None };
+        let thread = std::thread::Builder::new().name("embedded-writer".into()).spawn(|| writer.run());
         let thread = thread.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))?;
-        let queue_bytes = Arc::new(Semaphore::new(QUEUED_BYTES));
-        Ok(Self { file, watchers, queue_bytes, queue, _writer: JoinOnDrop(Some(thread)) })
+        Ok(Self { shared, queue_bytes: Arc::new(Semaphore::new(QUEUED_BYTES)), writer: Some(thread) })
     }
 
     async fn mutate(&self, object: &ObjectId, mutation: Mutation, bytes: usize) -> Result<Version, Error> {
-        let committed = async {
-            let permit = self.queue_bytes.clone().acquire_many_owned(bytes.min(QUEUED_BYTES) as u32).await.ok()?;
-            let (reply, outcome) = oneshot::channel();
-            let caller = Caller { reply, _queued_bytes: permit };
-            self.queue.send(Request { object: object.clone(), mutation, caller }).await.ok()?;
-            outcome.await.ok()
-        };
-        in_time(committed).await
-    }
-
-    async fn on_blocking_thread<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Snapshot) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let file = self.file.clone();
-        in_time(async { tokio::task::spawn_blocking(move || on_snapshot(&file, work)).await.ok() }).await
+        let bytes = (bytes + BYTES_PER_WRITE).min(QUEUED_BYTES / 2) as u32;
+        in_time(async {
+            // Those that hold the queue may be waiting for the disk.
+            if let Some(trouble) = self.shared.intake.lock().trouble.clone() {
+                return Some(Err(trouble));
+            }
+            let permit = Arc::clone(&self.queue_bytes).acquire_many_owned(bytes).await.ok()?;
+            match self.shared.decide(object, mutation, permit) {
+                Ok(Answer::OnceDurable(outcome)) => outcome.await.ok(),
+                Ok(Answer::Now(version)) => Some(Ok(version)),
+                Err(error) => Some(Err(error)),
+            }
+        })
+        .await
     }
 
     fn require(&self, object: &ObjectId) -> Result<(), Error> {
-        on_snapshot(&self.file, |tables| tables.object(object)?.map(drop).ok_or(Error::NotFound))
+        let view = self.shared.durable.lock().view(object, &[])?;
+        view.object(object)?.map(drop).ok_or(Error::NotFound)
     }
 }
 
-fn on_snapshot<T>(file: &DatabaseFile, work: impl FnOnce(&Snapshot) -> Result<T, Error>) -> Result<T, Error> {
-    file.with(|database| work(&Tables::for_reading(&database.begin_read().map_err(storage_error)?)?))
+async fn on_blocking_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    in_time(async { tokio::task::spawn_blocking(work).await.ok() }).await
 }
 
 /// `work` gives `None` if the thread that was to do it is gone.
@@ -100,15 +125,18 @@ impl Objects for Embedded {
     async fn read(&self, object: &ObjectId, op: ReadOp) -> Result<ReadReply, Error> {
         limits::check_read(object, &op)?;
         let keys = op.ranges.iter().fold(op.keys.len(), |keys, range| keys.saturating_add(range.max));
-        let small = op.data.is_none() && keys <= INLINE_KEYS;
-        let object = object.clone();
-        let read = move |tables: &Snapshot| local::read(&tables.object(&object)?.ok_or(Error::NotFound)?, op);
+        let small = keys <= INLINE_KEYS
+            && op.data.as_ref().is_none_or(|data| data.end.saturating_sub(data.start) <= INLINE_BYTES);
+        let view = self.shared.durable.lock().view(object, &[])?;
+        let read = move |object: &ObjectId| local::read(&view.object(object)?.ok_or(Error::NotFound)?, op);
         if small {
+            let reply = read(object);
             // A loop of such reads must still let other tasks run.
             tokio::task::coop::consume_budget().await;
-            on_snapshot(&self.file, read)
+            reply
         } else {
-            self.on_blocking_thread(read).await
+            let object = object.clone();
+            on_blocking_thread(move || read(&object)).await
         }
     }
 
@@ -121,13 +149,13 @@ impl Objects for Embedded {
     async fn watch(&self, object: &ObjectId) -> Result<Watch, Error> {
         limits::check_object(object)?;
         // In this order, a removal in between either fails the check or ends the watch.
-        let watch = self.watchers.add(object);
+        let watch = self.shared.watchers.add(object);
         self.require(object).map(|()| watch)
     }
 
     async fn notify(&self, object: &ObjectId, payload: Bytes) -> Result<(), Error> {
         limits::check_object(object)?;
-        self.require(object).map(|()| self.watchers.notify(object, &payload))
+        self.require(object).map(|()| self.shared.watchers.notify(object, &payload))
     }
 
     async fn lock(&self, object: &ObjectId, lock: &Lock, mode: LockMode) -> Result<(), Error> {
@@ -149,7 +177,7 @@ impl Objects for Embedded {
     ) -> Result<ListPage, Error> {
         limits::check_listing(pool, namespace, max)?;
         let first = first_listed(pool, namespace, from)?;
-        let namespace = namespace.cloned();
-        self.on_blocking_thread(move |tables| tables.list(&first, namespace.as_ref(), max)).await
+        let (listing, namespace) = (self.shared.durable.lock().listing(first, namespace)?, namespace.cloned());
+        on_blocking_thread(move || listing.page(namespace.as_ref(), max)).await
     }
 }

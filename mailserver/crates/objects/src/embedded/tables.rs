@@ -14,9 +14,10 @@ use bytes::Bytes;
 use prost::Message;
 use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, Table, TableDefinition, WriteTransaction};
 
+use super::delta::{Delta, Layer};
 use super::file::storage_error;
-use crate::local::{Change, Head, Holder, KeyChange, Stored, list_page};
-use crate::{Error, ListPage, Namespace, ObjectId, Pool, Version};
+use crate::local::{Head, Holder};
+use crate::{Error, Namespace, ObjectId, Pool, Version};
 
 type Raw = &'static [u8];
 
@@ -27,11 +28,11 @@ const DATA: TableDefinition<Raw, Raw> = TableDefinition::new("data");
 /// redb rounds a leaf up to a power of two, so a piece stays just under one.
 const PIECE_BYTES: usize = (64 << 10) - 64;
 
-#[derive(Message)]
-struct Record {
+#[derive(Clone, Message)]
+pub(super) struct Record {
     /// The version that the object was created with, so never used twice.
     #[prost(uint64, tag = "1")]
-    number: u64,
+    pub number: u64,
     #[prost(uint64, tag = "2")]
     version: u64,
     #[prost(uint64, tag = "3")]
@@ -42,7 +43,7 @@ struct Record {
     locks: BTreeMap<String, HolderRecord>,
 }
 
-#[derive(Message, PartialEq)]
+#[derive(Clone, Message, PartialEq)]
 struct HolderRecord {
     #[prost(string, tag = "1")]
     cookie: String,
@@ -51,7 +52,7 @@ struct HolderRecord {
 }
 
 impl Record {
-    fn new(number: u64, head: Head) -> Self {
+    pub fn new(number: u64, head: Head) -> Self {
         let record = |Holder { cookie, expires }| HolderRecord {
             cookie,
             expires_unix_ms: expires.as_millis().try_into().unwrap_or(u64::MAX),
@@ -60,7 +61,7 @@ impl Record {
         Self { number, version: head.version.0, size: head.size, xattrs: head.xattrs, locks }
     }
 
-    fn into_head(self) -> Head {
+    pub fn into_head(self) -> Head {
         let holder = |HolderRecord { cookie, expires_unix_ms }| Holder {
             cookie,
             expires: Duration::from_millis(expires_unix_ms),
@@ -70,18 +71,21 @@ impl Record {
     }
 }
 
-fn damaged(what: &str) -> Error {
+pub(super) fn damaged(what: &str) -> Error {
     Error::Unavailable(format!("the embedded store is damaged: {what}"))
 }
 
-fn object_key(id: &ObjectId) -> Vec<u8> {
+pub(super) fn object_key(id: &ObjectId) -> Vec<u8> {
     [id.pool.as_str(), id.namespace.as_str(), &id.name].join("\0").into_bytes()
 }
 
-fn parse_object_key(key: &[u8]) -> Option<ObjectId> {
-    let (pool, rest) = str::from_utf8(key).ok()?.split_once('\0')?;
-    let (namespace, name) = rest.split_once('\0')?;
-    Some(ObjectId::new(&Pool::new(pool), &Namespace::new(namespace), name))
+pub(super) fn parse_object_key(key: &[u8]) -> Result<ObjectId, Error> {
+    let parse = || {
+        let (pool, rest) = str::from_utf8(key).ok()?.split_once('\0')?;
+        let (namespace, name) = rest.split_once('\0')?;
+        Some(ObjectId::new(&Pool::new(pool), &Namespace::new(namespace), name))
+    };
+    parse().ok_or_else(|| damaged("an object's name cannot be read"))
 }
 
 fn numbered(number: u64, rest: impl AsRef<[u8]>) -> Vec<u8> {
@@ -94,32 +98,66 @@ pub(super) struct Tables<T> {
     data: T,
 }
 
-pub(super) struct Object<'a, T> {
-    tables: &'a Tables<T>,
-    pub number: u64,
-    head: Head,
+pub(super) type Snapshot = Tables<ReadOnlyTable<Raw, Raw>>;
+
+fn decode_record(stored: &[u8]) -> Result<Record, Error> {
+    Record::decode(stored).map_err(|_| damaged("an object's record cannot be read"))
 }
 
-impl Tables<ReadOnlyTable<Raw, Raw>> {
+impl Snapshot {
     pub fn for_reading(transaction: &ReadTransaction) -> Result<Self, Error> {
         let open = |table| transaction.open_table(table).map_err(storage_error);
         Ok(Self { objects: open(OBJECTS)?, keys: open(KEYS)?, data: open(DATA)? })
     }
-}
 
-impl<T: ReadableTable<Raw, Raw>> Tables<T> {
-    pub fn object(&self, id: &ObjectId) -> Result<Option<Object<'_, T>>, Error> {
-        let Some(stored) = self.objects.get(&*object_key(id)).map_err(storage_error)? else { return Ok(None) };
-        let record = Record::decode(stored.value()).map_err(|_| damaged("an object's record cannot be read"))?;
-        Ok(Some(Object { tables: self, number: record.number, head: record.into_head() }))
+    pub fn record(&self, id: &ObjectId) -> Result<Option<Record>, Error> {
+        let stored = self.objects.get(&*object_key(id)).map_err(storage_error)?;
+        stored.map(|stored| decode_record(stored.value())).transpose()
     }
 
-    pub fn list(&self, first: &ObjectId, namespace: Option<&Namespace>, max: usize) -> Result<ListPage, Error> {
-        let sorted = self.objects.range(&*object_key(first)..).map_err(storage_error)?.map(|entry| {
-            let (key, _) = entry.map_err(storage_error)?;
-            parse_object_key(key.value()).ok_or_else(|| damaged("an object's name cannot be read"))
-        });
-        list_page(sorted, &first.pool, namespace, max)
+    pub fn ids_from(&self, first: &ObjectId) -> Result<impl Iterator<Item = Result<ObjectId, Error>>, Error> {
+        let entries = self.objects.range(&*object_key(first)..).map_err(storage_error)?;
+        Ok(entries.map(|entry| parse_object_key(entry.map_err(storage_error)?.0.value())))
+    }
+
+    pub fn value(&self, number: u64, key: &str) -> Result<Option<Bytes>, Error> {
+        let value = self.keys.get(&*numbered(number, key)).map_err(storage_error)?;
+        Ok(value.map(|value| Bytes::copy_from_slice(value.value())))
+    }
+
+    /// The first `max` that are wanted from `start` on, for as long as their keys have the prefix.
+    pub fn entries(
+        &self,
+        number: u64,
+        start: Bound<&str>,
+        prefix: &str,
+        max: usize,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, Bytes)>, Error> {
+        let (start, prefix) = (start.map(|start| numbered(number, start)), numbered(number, prefix));
+        let bounds = (start.as_ref().map(Vec::as_slice), Bound::Unbounded);
+        let mut entries = Vec::new();
+        for entry in self.keys.range(bounds).map_err(storage_error)? {
+            let (key, value) = entry.map_err(storage_error)?;
+            if entries.len() == max || !key.value().starts_with(&prefix) {
+                break;
+            }
+            let key = str::from_utf8(&key.value()[size_of::<u64>()..]).map_err(|_| damaged("a key is not text"))?;
+            entries.extend(is_wanted(key).then(|| (key.to_owned(), Bytes::copy_from_slice(value.value()))));
+        }
+        Ok(entries)
+    }
+
+    pub fn data(&self, number: u64, Range { start, end }: Range<usize>) -> Result<Bytes, Error> {
+        let mut data = Vec::with_capacity(end - start);
+        for index in start / PIECE_BYTES..end.div_ceil(PIECE_BYTES) {
+            let piece = self.data.get(&*numbered(number, (index as u64).to_be_bytes())).map_err(storage_error)?;
+            let offset = index * PIECE_BYTES;
+            let wanted = start.saturating_sub(offset)..(end - offset).min(PIECE_BYTES);
+            let part = piece.as_ref().and_then(|piece| piece.value().get(wanted));
+            data.extend_from_slice(part.ok_or_else(|| damaged("a piece of data is missing"))?);
+        }
+        Ok(data.into())
     }
 }
 
@@ -129,87 +167,42 @@ impl<'t> Tables<Table<'t, Raw, Raw>> {
         Ok(Self { objects: open(OBJECTS)?, keys: open(KEYS)?, data: open(DATA)? })
     }
 
-    /// `before` is the number of the object, if it existed.
-    pub fn store(&mut self, id: &ObjectId, before: Option<u64>, change: Change) -> redb::Result {
-        let key = object_key(id);
-        if let Some(number) = before {
-            if change.removes || change.data.is_some() {
-                remove_numbered(&mut self.data, number)?;
-            }
-            if change.removes {
-                remove_numbered(&mut self.keys, number)?;
-                self.objects.remove(&*key)?;
-            }
-        }
-        let Some(head) = change.head else { return Ok(()) };
-        let number = before.unwrap_or(head.version.0);
-        self.objects.insert(&*key, &*Record::new(number, head).encode_to_vec())?;
-        for change in change.keys {
-            self.change_keys(number, change)?;
-        }
-        for (index, piece) in (0u64..).zip(change.data.unwrap_or_default().chunks(PIECE_BYTES)) {
-            self.data.insert(&*numbered(number, index.to_be_bytes()), piece)?;
+    pub fn store(&mut self, layer: &Layer) -> Result<(), Error> {
+        let mut deltas = Vec::from_iter(&layer.0);
+        // New objects then go to the ends of the tables.
+        deltas.sort_unstable_by_key(|(_, delta)| delta.record.as_ref().map(|record| record.number));
+        for (id, delta) in deltas {
+            let before = match &delta.record {
+                Some(record) => self.objects.insert(&*object_key(id), &*record.encode_to_vec()),
+                None => self.objects.remove(&*object_key(id)),
+            };
+            let before = before.map_err(storage_error)?.map(|stored| decode_record(stored.value())).transpose()?;
+            self.store_contents(before.map(|record| record.number), delta).map_err(storage_error)?;
         }
         Ok(())
     }
 
-    fn change_keys(&mut self, number: u64, change: KeyChange) -> redb::Result {
-        match change {
-            KeyChange::Set(entries) => entries
-                .iter()
-                .try_for_each(|(key, value)| self.keys.insert(&*numbered(number, key), &**value).map(drop)),
-            KeyChange::Remove(keys) => {
-                keys.iter().try_for_each(|key| self.keys.remove(&*numbered(number, key)).map(drop))
-            }
-            KeyChange::RemoveRange { start, end } => {
-                self.keys.retain_in(&*numbered(number, start)..&*numbered(number, end), |_, _| false)
-            }
-            KeyChange::Clear => remove_numbered(&mut self.keys, number),
+    /// `before` is the number that the object had, if it existed.
+    fn store_contents(&mut self, before: Option<u64>, delta: &Delta) -> redb::Result {
+        before.filter(|_| delta.clears).map_or(Ok(()), |number| remove_numbered(&mut self.keys, number))?;
+        before.filter(|_| delta.data.is_some()).map_or(Ok(()), |number| remove_numbered(&mut self.data, number))?;
+        let Some(Record { number, .. }) = delta.record else { return Ok(()) };
+        for span in &delta.cleared {
+            self.keys.retain_in(&*numbered(number, &span.start)..&*numbered(number, &span.end), |_, _| false)?;
         }
+        for (key, last) in &delta.keys {
+            match &last.value {
+                Some(value) => self.keys.insert(&*numbered(number, key), &**value)?,
+                None => self.keys.remove(&*numbered(number, key))?,
+            };
+        }
+        for (index, piece) in (0u64..).zip(delta.data.as_deref().unwrap_or_default().chunks(PIECE_BYTES)) {
+            self.data.insert(&*numbered(number, index.to_be_bytes()), piece)?;
+        }
+        Ok(())
     }
 }
 
 fn remove_numbered(table: &mut Table<'_, Raw, Raw>, number: u64) -> redb::Result {
     table.retain_in(&*numbered(number, [])..&*numbered(number + 1, []), |_, _| false)
-}
-
-impl<T: ReadableTable<Raw, Raw>> Stored for Object<'_, T> {
-    fn head(&self) -> &Head {
-        &self.head
-    }
-
-    fn value(&self, key: &str) -> Result<Option<Bytes>, Error> {
-        let value = self.tables.keys.get(&*numbered(self.number, key)).map_err(storage_error)?;
-        Ok(value.map(|value| Bytes::copy_from_slice(value.value())))
-    }
-
-    fn entries(&self, start: Bound<&str>, prefix: &str, max: usize) -> Result<Vec<(String, Bytes)>, Error> {
-        let start = start.map(|start| numbered(self.number, start));
-        let prefix = numbered(self.number, prefix);
-        let bounds = (start.as_ref().map(Vec::as_slice), Bound::Unbounded);
-        let mut entries = Vec::new();
-        for entry in self.tables.keys.range(bounds).map_err(storage_error)?.take(max) {
-            let (key, value) = entry.map_err(storage_error)?;
-            if !key.value().starts_with(&prefix) {
-                break;
-            }
-            let key = str::from_utf8(&key.value()[size_of::<u64>()..]).map_err(|_| damaged("a key is not text"))?;
-            entries.push((key.to_owned(), Bytes::copy_from_slice(value.value())));
-        }
-        Ok(entries)
-    }
-
-    fn data(&self, bytes: Range<u64>) -> Result<Bytes, Error> {
-        let (start, end) = (bytes.start as usize, bytes.end as usize);
-        let mut data = Vec::with_capacity(end - start);
-        for index in start / PIECE_BYTES..end.div_ceil(PIECE_BYTES) {
-            let key = numbered(self.number, (index as u64).to_be_bytes());
-            let piece = self.tables.data.get(&*key).map_err(storage_error)?;
-            let offset = index * PIECE_BYTES;
-            let wanted = start.saturating_sub(offset)..(end - offset).min(PIECE_BYTES);
-            let part = piece.as_ref().and_then(|piece| piece.value().get(wanted));
-            data.extend_from_slice(part.ok_or_else(|| damaged("a piece of data is missing"))?);
-        }
-        Ok(data.into())
-    }
 }

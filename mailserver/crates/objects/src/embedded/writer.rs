@@ -1,82 +1,134 @@
-//! The one thread that writes. Whatever queued up during a commit shares the next one.
+//! The thread that writes the log, and has a full generation of it settled beside it.
 
+use std::mem::take;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use redb::Database;
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use parking_lot::Mutex;
 
+use super::delta::Layer;
 use super::file::{DatabaseFile, storage_error};
-use super::tables::Tables;
-use crate::local::{Mutation, PoolKind, Watchers};
-use crate::{Clock, Error, ObjectId, Version};
+use super::intake::{Callers, Shared};
+use super::log::Log;
+use crate::Error;
 
-pub(super) const QUEUED_WRITES: usize = 1024;
-
-type Outcome = Result<Version, Error>;
-
-pub(super) struct Request {
-    pub object: ObjectId,
-    pub mutation: Mutation,
-    pub caller: Caller,
-}
-
-pub(super) struct Caller {
-    pub reply: oneshot::Sender<Outcome>,
-    pub _queued_bytes: OwnedSemaphorePermit,
-}
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// For readers to let go of their snapshot.
+const REOPEN_DELAYS: [Duration; 4] =
+    [Duration::ZERO, Duration::from_millis(10), Duration::from_millis(100), Duration::from_secs(1)];
 
 pub(super) struct Writer {
-    pub file: Arc<DatabaseFile>,
-    pub watchers: Watchers,
-    pub clock: Arc<dyn Clock>,
-    pub last_version: Version,
+    pub shared: Arc<Shared>,
+    pub file: Arc<Mutex<DatabaseFile>>,
+    pub log: Log,
+    /// A generation is settled at this size. At twice that, writes wait for the one before it.
+    pub generation_bytes: u64,
+    pub settler: Option<JoinHandle<()>>,
 }
 
 impl Writer {
-    pub fn run(mut self, mut queue: mpsc::Receiver<Request>) {
-        let mut requests = Vec::new();
-        while queue.blocking_recv_many(&mut requests, QUEUED_WRITES) > 0 {
-            let (group, callers): (Vec<_>, Vec<_>) =
-                requests.drain(..).map(|request| ((request.object, request.mutation), request.caller)).unzip();
-            let outcomes = self.file.clone().with(|database| self.commit(database, group)).unwrap_or_else(|error| {
-                tracing::error!(%error, "a commit to the embedded store failed; reopening it");
-                if let Err(error) = self.file.reopen() {
-                    tracing::error!(%error, "the embedded store stays closed until the next write");
-                }
-                vec![Err(error); callers.len()]
-            });
-            // Failed guards wait for the commit too: they may have failed on a write of this group.
-            for (caller, outcome) in callers.into_iter().zip(outcomes) {
-                let _ = caller.reply.send(outcome);
+    pub fn run(mut self) {
+        loop {
+            let mut intake = self.shared.intake.lock();
+            self.shared.is_due.wait_while(&mut intake, |intake| !intake.callers.are_due() && !intake.is_closing);
+            let (layer, mut callers) = (Arc::new(take(&mut intake.gathering)), take(&mut intake.callers));
+            intake.logging = Arc::clone(&layer);
+            let is_last = intake.is_closing;
+            drop(intake);
+            if !self.insist_on_logging(layer, &mut callers) {
+                break;
             }
+            self.publish(callers);
+            if is_last {
+                break;
+            }
+        }
+        // What is not settled stays in the log for the next start.
+        drop(self.settler.take().map(JoinHandle::join));
+    }
+
+    /// A preparation has been answered, so it must not be lost while later writes go on. False if the
+    /// store closes first.
+    fn insist_on_logging(&mut self, layer: Arc<Layer>, callers: &mut Callers) -> bool {
+        while !layer.0.is_empty()
+            && let Err(error) = self.make_room().and_then(|()| self.log.append(&layer).map_err(storage_error))
+        {
+            let mut intake = self.shared.intake.lock();
+            for (reply, _) in callers.waiting.drain(..).chain(intake.callers.waiting.drain(..)) {
+                let _ = reply.send(Err(Error::Unavailable(format!("the embedded store cannot write: {error}"))));
+            }
+            if intake.trouble.replace(error.clone()).is_none() {
+                tracing::error!(%error, "the embedded store takes no writes until its disk does");
+            }
+            self.shared.is_due.wait_while_for(&mut intake, |intake| !intake.is_closing, RETRY_DELAY);
+            if intake.is_closing {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn publish(&self, callers: Callers) {
+        {
+            let mut intake = self.shared.intake.lock();
+            intake.trouble = None;
+            self.shared.durable.lock().recent.absorb(Arc::unwrap_or_clone(take(&mut intake.logging)));
+        }
+        callers.removed.iter().for_each(|id| self.shared.watchers.end(id));
+        for (reply, outcome) in callers.waiting {
+            let _ = reply.send(outcome);
         }
     }
 
-    fn commit(&mut self, database: &Database, group: Vec<(ObjectId, Mutation)>) -> Result<Vec<Outcome>, Error> {
-        let now = Duration::try_from(self.clock.now().as_duration()).unwrap_or_default();
-        let transaction = database.begin_write().map_err(storage_error)?;
-        let mut tables = Tables::for_writing(&transaction)?;
-        let (mut outcomes, mut removed) = (Vec::with_capacity(group.len()), Vec::new());
-        for (id, mutation) in group {
-            self.last_version.0 += 1;
-            let before = tables.object(&id)?;
-            let number = before.as_ref().map(|object| object.number);
-            match mutation.plan(before.as_ref(), PoolKind::Replicated, self.last_version, now) {
-                Ok(change) => {
-                    removed.extend(change.removes.then(|| id.clone()));
-                    tables.store(&id, number, change).map_err(storage_error)?;
-                    outcomes.push(Ok(self.last_version));
-                }
-                Err(error) => outcomes.push(Err(error)),
-            }
+    fn make_room(&mut self) -> Result<(), Error> {
+        if self.log.len < self.generation_bytes {
+            return Ok(());
         }
-        drop(tables);
-        if outcomes.iter().any(Result::is_ok) {
-            // Whatever the cause, a commit that failed half way may be on the disk.
-            transaction.commit().map_err(|error| Error::Unavailable(format!("embedded store: {error}")))?;
+        let mut durable = self.shared.durable.lock();
+        let is_full = self.log.len >= 2 * self.generation_bytes;
+        while is_full && !durable.settling.0.is_empty() {
+            durable.trouble.clone().map_or(Ok(()), Err)?;
+            self.shared.has_settled.wait(&mut durable);
         }
-        removed.iter().for_each(|id| self.watchers.end(id));
-        Ok(outcomes)
+        if durable.settling.0.is_empty() {
+            drop(self.settler.take().map(JoinHandle::join));
+            let (shared, file, generation) = (Arc::clone(&self.shared), Arc::clone(&self.file), self.log.generation);
+            let settler = std::thread::Builder::new().name("embedded-settler".into());
+            let settler = settler.spawn(move || settle(&shared, &mut file.lock(), generation));
+            self.settler = Some(settler.map_err(storage_error)?);
+            durable.settling = Arc::new(take(&mut durable.recent));
+            self.log.start_next_generation();
+        }
+        Ok(())
+    }
+}
+
+/// Goes on until it succeeds or the store closes.
+fn settle(shared: &Shared, file: &mut DatabaseFile, generation: u64) {
+    let layer = Arc::clone(&shared.durable.lock().settling);
+    loop {
+        let settled = file.settle(&layer, generation).and_then(|()| file.snapshot());
+        let mut durable = shared.durable.lock();
+        durable.trouble = settled.as_ref().err().cloned();
+        let outdated = std::mem::replace(&mut durable.snapshot, settled.ok().map(Arc::new));
+        let trouble = durable.trouble.clone();
+        if trouble.is_none() {
+            durable.settling = Arc::default();
+        }
+        drop((durable, outdated));
+        shared.has_settled.notify_one();
+        let Some(error) = trouble else { return };
+
+        tracing::error!(%error, "the log of the embedded store was not settled; opening the database again");
+        let snapshot = REOPEN_DELAYS.into_iter().find_map(|delay| {
+            std::thread::sleep(delay);
+            file.reopen().and_then(|()| file.snapshot()).ok()
+        });
+        shared.durable.lock().snapshot = snapshot.map(Arc::new);
+        std::thread::sleep(RETRY_DELAY);
+        if shared.intake.lock().is_closing {
+            return;
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::blob::{BlobRef, Intent};
 use crate::fts::Generation;
 use crate::journal::{AccountLock, Head, Held, Reader, Record};
 use crate::layout::{self, LOG, REGISTRY};
-use crate::mailbox::{ExpungeBatch, Pack, TreeSource, set_in_pack};
+use crate::mailbox::{ExpungeBatch, Pack, TreeSource};
 use crate::system::DirectoryEntry;
 use crate::threads::ThreadKey;
 use crate::{
@@ -73,9 +73,8 @@ impl Account {
                 for (uid, entry) in changes.finals() {
                     let key = layout::pack(changes.mailbox, uid, changes.shard_size);
                     if key.object == object && covered(&key.name) {
-                        let mut pack: Pack = values.get(&key.name).map(format::decode).transpose()?.unwrap_or_default();
-                        set_in_pack(&mut pack.entries, uid, entry);
-                        values.insert(key.name, format::encode(&pack));
+                        let pack: Pack = values.get(&key.name).map(format::decode).transpose()?.unwrap_or_default();
+                        values.insert(key.name, format::encode(&pack.with([(uid, entry)])));
                     }
                 }
             }

@@ -96,11 +96,23 @@ impl Account {
         also: &[Key],
         work: impl Fn(Reader) -> F,
     ) -> Result<T, Error> {
+        self.read_from(self.journal.refresh(also).await?, work).await
+    }
+
+    /// The same on the account as this process has last seen it.
+    async fn read_as_known<T, F: Future<Output = Attempt<T>>>(&self, work: impl Fn(Reader) -> F) -> Result<T, Error> {
+        self.read_from(self.journal.reader().await?, work).await
+    }
+
+    async fn read_from<T, F>(&self, reader: Reader, work: impl Fn(Reader) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Attempt<T>>,
+    {
         let admitted = |reader: Reader| {
             let attempt = reader.snapshot.head.admit(&self.access, self.journal.context.now()).map(|()| work(reader));
             async { attempt?.await }
         };
-        self.journal.refresh(also).await?.consistently(admitted).await
+        reader.consistently(admitted).await
     }
 
     pub(crate) async fn commit<C: Change>(&self, change: C) -> Result<C::Outcome, Error> {

@@ -1,13 +1,12 @@
 //! A mailbox that a connection works in.
 
-use std::collections::BTreeSet;
-
 use objects::{KeyRange, MAX_RANGE_KEYS};
 
 use crate::error::Attempt;
+use crate::ids::Seq;
 use crate::journal::{Held, Reader, Transaction};
 use crate::layout::{self, EXPUNGE_PREFIX};
-use crate::mailbox::{ExpungeBatch, MailboxEdit};
+use crate::mailbox::{ExpungeBatch, MailboxEdit, TreeSource};
 use crate::{Account, Entries, Error, Mailbox, MailboxId, MailboxView, ModSeq, Uid, format};
 
 /// Follows its mailbox through renames. Once that is deleted, every call gives `NoSuchMailbox`.
@@ -33,26 +32,42 @@ impl OpenMailbox {
         self.read(|mut reader| async move { self.view_of(&mut reader).await }).await
     }
 
-    /// The UIDs removed after a MODSEQ, ascending, or `None` if the mailbox does not remember that
-    /// far back (RFC 7162, 3.2.6).
+    /// As new as the last [`Account::mailboxes`], or newer. It costs no operation if the entries are cached.
+    pub async fn view_as_listed(&self) -> Result<MailboxView, Error> {
+        let read = |reader: Reader| async move { self.with_entries(self.listed_header(&reader).await?, &reader).await };
+        self.account.read_as_known(read).await
+    }
+
+    /// The UIDs removed after a MODSEQ, up to the last view at least, ascending. `None` if the mailbox does
+    /// not remember that far back (RFC 7162, 3.2.6).
     pub async fn expunged_since(&self, since: ModSeq) -> Result<Option<Vec<Uid>>, Error> {
-        let read = |mut reader: Reader| async move {
-            let slots = layout::expunge_slots(self.account.bounds());
-            let header = self.header_of(&mut reader).await?;
+        let uids_in = |batches: Vec<ExpungeBatch>| {
+            let later = batches.into_iter().filter(|batch| batch.modseq > since);
+            ascending(&later.flat_map(|batch| batch.uids).map(Uid).collect::<Vec<_>>())
+        };
+        let read = |reader: Reader| async move {
+            let (slots, log) = (layout::expunge_slots(self.account.bounds()), layout::shard(self.id, 0));
+            let header = self.listed_header(&reader).await?;
             if since.0 < header.expunges_known_from {
                 return Ok(None);
             }
+            let after = Seq(since.0.saturating_sub(reader.snapshot.head.modseq_offset));
+            if let Some(records) = reader.snapshot.records_after(after).filter(|records| (records.len() as u64) < slots)
+            {
+                let puts = records.iter().flat_map(|record| record.puts_in(&log));
+                let values = puts.filter(|put| put.key.name.starts_with(EXPUNGE_PREFIX)).flat_map(|put| &put.value);
+                return Ok(Some(uids_in(values.map(format::decode).collect::<Result<_, _>>()?)));
+            }
             let has_forgotten = header.expunge_batches > slots;
             let range = KeyRange { prefix: EXPUNGE_PREFIX.into(), after: String::new(), max: MAX_RANGE_KEYS };
-            let (values, _) = reader.scan(&layout::shard(self.id, 0), range).await?;
+            let (values, _) = reader.scan(&log, range).await?;
             let batches: Vec<ExpungeBatch> = values.values().map(format::decode).collect::<Result<_, _>>()?;
             if has_forgotten && batches.iter().all(|batch| batch.modseq > since) {
                 return Ok(None);
             }
-            let later = batches.into_iter().filter(|batch| batch.modseq > since);
-            Ok(Some(ascending(&later.flat_map(|batch| batch.uids).map(Uid).collect::<Vec<_>>())))
+            Ok(Some(uids_in(batches)))
         };
-        self.read(read).await
+        self.account.read_as_known(read).await
     }
 
     pub(crate) async fn read<T, F: Future<Output = Attempt<T>>>(&self, work: impl Fn(Reader) -> F) -> Result<T, Error> {
@@ -60,7 +75,15 @@ impl OpenMailbox {
     }
 
     pub(crate) async fn view_of(&self, reader: &mut Reader) -> Attempt<MailboxView> {
-        let mailbox = self.header_of(reader).await?;
+        self.with_entries(self.header_of(reader).await?, reader).await
+    }
+
+    async fn listed_header(&self, reader: &Reader) -> Attempt<Mailbox> {
+        let tree = reader.project(&TreeSource, &Held::default()).await?;
+        Ok(tree.get(self.id).filter(|header| header.selectable).cloned().ok_or(Error::NoSuchMailbox)?)
+    }
+
+    async fn with_entries(&self, mailbox: Mailbox, reader: &Reader) -> Attempt<MailboxView> {
         let entries = reader.project(&mailbox, &self.entries).await?;
         // An object that has vanished reads as empty, and a client would delete its copies.
         if entries.len() != mailbox.messages as usize {
@@ -83,5 +106,8 @@ impl OpenMailbox {
 }
 
 pub(super) fn ascending(uids: &[Uid]) -> Vec<Uid> {
-    uids.iter().copied().collect::<BTreeSet<_>>().into_iter().collect()
+    let mut uids = uids.to_vec();
+    uids.sort_unstable();
+    uids.dedup();
+    uids
 }

@@ -61,7 +61,7 @@ impl Intent {
 /// Fails with `NotFound` if the account has no registry.
 pub(crate) async fn announce(journal: &Journal, intents: &[Intent]) -> Result<(), objects::Error> {
     let keys = intents.iter().map(|intent| (intent.key(), format::encode(intent))).collect();
-    let op = WriteOp::default().then(WriteStep::AssertExists).set_keys(keys);
+    let op = WriteOp::preparation().then(WriteStep::AssertExists).set_keys(keys);
     journal.context.objects.write(&journal.registry(), op).await.map(drop)
 }
 

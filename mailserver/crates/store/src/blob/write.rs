@@ -24,7 +24,7 @@ pub(crate) async fn write(journal: &Arc<Journal>, intent: Intent, content: &Cont
         let (stored, _memory) = sealed.inspect_err(|_| destroy(journal, intent.clone(), None))?;
 
         // Exclusive, so that it cannot replace the tombstone of a blob that was given up.
-        let op = WriteOp::default().create_exclusive().write_full(stored);
+        let op = WriteOp::preparation().create_exclusive().write_full(stored);
         if let Err(error) = context.objects.write(&journal.data_object(layout::chunk(blob.guid, index)), op).await {
             match index {
                 _ if error.may_have_landed() => destroy(journal, intent, Some(index)),

@@ -152,7 +152,7 @@ impl Source for Scope {
         let mut deleted = BTreeSet::new();
         for record in records {
             for changes in record.entries.iter().filter(|changes| self.covers(changes.mailbox)) {
-                let set = changes.added.iter().chain(&changes.changed).map(|entry| (entry, true));
+                let set = changes.added.iter().chain(changes.changed.iter()).map(|entry| (entry, true));
                 for (entry, exists) in set.chain(changes.removed.iter().map(|entry| (entry, false))) {
                     catalog.set_entry(changes.mailbox, entry, exists);
                 }

@@ -67,7 +67,7 @@ async fn entries_at(reader: &mut Reader, scope: &Scope, links: Vec<Link>) -> Att
     reader.prefetch(&keys).await?;
     // One at a time, as a decoded pack is many times the size of what is wanted of it.
     for (mailbox, key) in mailboxes.into_iter().zip(keys) {
-        for entry in reader.get::<Pack>(key).await?.unwrap_or_default().entries {
+        for entry in reader.get::<Pack>(key).await?.unwrap_or_default().into_entries() {
             entries.entry(Link { mailbox, uid: entry.uid() }).and_modify(|wanted| *wanted = Some(entry));
         }
         tokio::task::coop::consume_budget().await;

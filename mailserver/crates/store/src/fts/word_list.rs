@@ -1,7 +1,5 @@
 //! Words as they are stored and searched: in one text, with a line end around each.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use memchr::memmem::Finder;
 use message::{HeaderText, Places, Vocabulary, WORD_END};
@@ -35,13 +33,20 @@ pub(super) struct WordList {
 
 impl WordList {
     pub fn new<'a>(words: impl IntoIterator<Item = (&'a [u8], Places)>, is_incomplete: bool) -> Self {
-        let mut texts: BTreeMap<Places, Vec<u8>> = BTreeMap::new();
+        let mut texts = [const { Vec::new() }; 256];
         for (word, places) in words {
-            let text = texts.entry(places).or_insert_with(|| vec![END]);
+            let text = &mut texts[usize::from(places.0)];
+            if text.is_empty() {
+                text.reserve(256);
+                text.push(END);
+            }
             text.extend_from_slice(word);
             text.push(END);
         }
-        let groups = texts.into_iter().map(|(places, text)| Group { places: places.0.into(), text: text.into() });
+        let groups = (0..)
+            .zip(texts)
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(places, text)| Group { places, text: text.into() });
         Self { groups: groups.collect(), is_incomplete, ..Self::default() }
     }
 

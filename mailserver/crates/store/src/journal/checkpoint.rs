@@ -11,7 +11,7 @@ use objects::{Comparison, ReadOp, WriteOp, WriteStep};
 use crate::journal::send::with_finals;
 use crate::journal::{Journal, Position, Record, Snapshot};
 use crate::layout::{self, APPLIED, LOG, REGISTRY, STAMP};
-use crate::mailbox::{Pack, set_in_pack};
+use crate::mailbox::Pack;
 use crate::{Bounds, Entry, Error, Uid, blob, format};
 
 const DUE_AT_BYTES: u64 = 256 << 10;
@@ -21,8 +21,8 @@ const OBJECTS_AT_ONCE: usize = 8;
 #[derive(Default)]
 struct Plan<'a> {
     keys: BTreeMap<String, Option<Bytes>>,
-    /// These are merged into what the object holds.
-    packs: BTreeMap<String, BTreeMap<Uid, Option<&'a Entry>>>,
+    /// These are merged into what the object holds, in order.
+    packs: BTreeMap<String, Vec<(Uid, Option<&'a Entry>)>>,
     trim: Option<WriteStep>,
 }
 
@@ -33,9 +33,10 @@ fn plan(records: &[Arc<Record>], bounds: Bounds) -> BTreeMap<String, Plan<'_>> {
             plans.entry(put.key.object.clone()).or_default().keys.insert(put.key.name.clone(), put.value.clone());
         }
         for changes in &record.entries {
-            for (uid, entry) in changes.finals() {
-                let key = layout::pack(changes.mailbox, uid, changes.shard_size);
-                plans.entry(key.object).or_default().packs.entry(key.name).or_default().insert(uid, entry);
+            let place = |uid: Uid| (layout::shard_of(uid, changes.shard_size), uid.0 / layout::UIDS_PER_PACK);
+            for run in Vec::from_iter(changes.finals()).chunk_by(|a, b| place(a.0) == place(b.0)) {
+                let key = layout::pack(changes.mailbox, run[0].0, changes.shard_size);
+                plans.entry(key.object).or_default().packs.entry(key.name).or_default().extend(run);
             }
         }
     }
@@ -53,16 +54,19 @@ fn plan(records: &[Arc<Record>], bounds: Bounds) -> BTreeMap<String, Plan<'_>> {
     plans
 }
 
-fn is_due(snapshot: &Snapshot, bounds: Bounds) -> bool {
-    let tail = snapshot.tail();
-    tail.len() >= bounds.checkpoint_records
-        || snapshot.tail_bytes() >= DUE_AT_BYTES
-        || tail.iter().any(|record| record.spill.is_some())
+/// How many times over it is due.
+fn urgency(tail: &[Arc<Record>], bounds: Bounds) -> u64 {
+    let by_count = (tail.len() / bounds.checkpoint_records) as u64;
+    let by_bytes = tail.iter().map(|record| record.size).sum::<u64>() / DUE_AT_BYTES;
+    by_count.max(by_bytes) + tail.iter().filter(|record| record.spill.is_some()).count() as u64
 }
 
 impl Journal {
-    pub(super) fn checkpoint_if_due(self: &Arc<Self>, snapshot: Arc<Snapshot>) {
-        if is_due(&snapshot, self.bounds())
+    /// After a commit of so many records. Among rivals it falls to whoever has made it due, or due once more.
+    pub(super) fn checkpoint_if_due(self: &Arc<Self>, snapshot: Arc<Snapshot>, committed: usize) {
+        let tail = snapshot.tail();
+        let left_to_others = if self.has_rival() { &tail[..tail.len().saturating_sub(committed)] } else { &[] };
+        if urgency(tail, self.bounds()) > urgency(left_to_others, self.bounds())
             && let Ok(running) = Arc::clone(&self.checkpointing).try_lock_owned()
         {
             let journal = Arc::clone(self);
@@ -72,8 +76,8 @@ impl Journal {
                 while let Some(snapshot) = next.take()
                     && journal.checkpoint(&snapshot).await.is_ok()
                 {
-                    next =
-                        journal.cached().filter(|now| now.applied > snapshot.applied && is_due(now, journal.bounds()));
+                    let is_due = |now: &Snapshot| urgency(now.tail(), journal.bounds()) > 0;
+                    next = journal.cached().filter(|now| now.applied > snapshot.applied && is_due(now));
                 }
                 drop(running);
             });
@@ -158,8 +162,7 @@ impl Journal {
     }
 }
 
-fn merge(held: Option<&Bytes>, changes: &BTreeMap<Uid, Option<&Entry>>) -> Result<Option<Bytes>, Error> {
-    let mut pack: Pack = held.map(format::decode).transpose()?.unwrap_or_default();
-    changes.iter().for_each(|(uid, entry)| set_in_pack(&mut pack.entries, *uid, *entry));
-    Ok((!pack.entries.is_empty()).then(|| format::encode(&pack)))
+fn merge(held: Option<&Bytes>, changes: &[(Uid, Option<&Entry>)]) -> Result<Option<Bytes>, Error> {
+    let pack = held.map(format::decode::<Pack>).transpose()?.unwrap_or_default().with(changes.iter().copied());
+    Ok((!pack.is_empty()).then(|| format::encode(&pack)))
 }

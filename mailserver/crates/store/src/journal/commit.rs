@@ -101,7 +101,8 @@ impl Journal {
 
     async fn commit_all(self: Arc<Self>) {
         let mut batch = Vec::new();
-        let (mut refresh, mut losses) = (false, 0);
+        // A read costs a tenth of a commit that fails on an old cache.
+        let (mut refresh, mut losses) = (self.has_rival(), 0);
         while self.commits.fill(&mut batch, MAX_CHANGES_PER_WRITE) {
             for late in batch.extract_if(.., |request| request.deadline <= Instant::now()) {
                 late.caller.answer(Err(Error::Unavailable("the change could not be committed in time".into())));
@@ -114,7 +115,7 @@ impl Journal {
                 Round::Done
             });
             match round {
-                Round::Done => (refresh, losses) = (false, 0),
+                Round::Done => (refresh, losses) = (self.has_rival(), 0),
                 Round::Outdated if !refresh => refresh = true,
                 Round::Outdated | Round::Lost => {
                     // A first loss says only that the cache was old.
@@ -157,6 +158,7 @@ impl Journal {
             match self.send(txn, intents).await {
                 Sent::Committed => {}
                 Sent::Lost => {
+                    *self.rivalry.lock() = Some(Instant::now());
                     self.context.metrics.lost_write("commit", "registry");
                     return Ok(Round::Lost);
                 }

@@ -16,6 +16,7 @@ mod commit;
 mod head;
 mod log;
 mod projection;
+mod puts;
 mod reader;
 mod record;
 mod refresh;
@@ -26,9 +27,11 @@ mod transaction;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use objects::{Namespace, ObjectId};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 pub(crate) use commit::Change;
 pub use head::AccountLock;
@@ -46,6 +49,8 @@ use crate::hub::Doorbell;
 use crate::queue::Queue;
 use crate::{AccountName, Bounds, layout};
 
+const RIVALRY_LASTS: Duration = Duration::from_secs(1);
+
 /// One for each account that this process is using.
 pub(crate) struct Journal {
     pub context: Arc<Context>,
@@ -58,6 +63,8 @@ pub(crate) struct Journal {
     pub folding: AtomicBool,
     /// Held while a catalog is loaded or brought up to date.
     pub cataloguing: tokio::sync::Mutex<()>,
+    /// When this process last lost a commit to another.
+    rivalry: Mutex<Option<Instant>>,
     namespace: Namespace,
     commits: Queue<commit::Request>,
     checkpointing: Arc<tokio::sync::Mutex<()>>,
@@ -75,6 +82,7 @@ impl Journal {
             reservations: Reservations::default(),
             releasing: AtomicBool::new(false),
             folding: AtomicBool::new(false),
+            rivalry: Mutex::default(),
             cataloguing: Default::default(),
             commits: Queue::default(),
             checkpointing: Arc::default(),
@@ -100,6 +108,10 @@ impl Journal {
 
     fn slot(&self, seq: crate::ids::Seq) -> String {
         layout::journal_slot(seq, self.bounds().journal_slots)
+    }
+
+    fn has_rival(&self) -> bool {
+        self.rivalry.lock().is_some_and(|since| since.elapsed() < RIVALRY_LASTS)
     }
 
     /// While this holds, the cached snapshot is as good as one just read.

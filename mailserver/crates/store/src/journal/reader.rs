@@ -9,6 +9,7 @@ use objects::{KeyRange, MAX_RANGE_KEYS, Page, ReadOp, ReadReply};
 
 use crate::error::{Attempt, Interrupted};
 use crate::ids::Seq;
+use crate::journal::puts::Probe;
 use crate::journal::{Journal, Position, Record, Snapshot};
 use crate::layout::{Key, REGISTRY, SEQ, STAMP};
 use crate::{Error, format};
@@ -22,7 +23,7 @@ pub(crate) struct Fetched {
     pub(super) object: String,
     pub(super) oldest: Position,
     pub(super) newest: Seq,
-    pub(super) values: BTreeMap<String, Option<Bytes>>,
+    pub(super) values: foldhash::HashMap<String, Option<Bytes>>,
 }
 
 /// Reads made ahead of time. A later reader uses those that its snapshot can bring up to date.
@@ -57,9 +58,9 @@ impl Reader {
                 Some(newer) if self.snapshot.position.is_before(newer.position) => self.snapshot = newer,
                 _ => {
                     let registry_reads = self.fetched.iter().filter(|fetched| fetched.object == REGISTRY);
-                    let names = registry_reads.flat_map(|fetched| fetched.values.keys());
+                    let names = BTreeSet::from_iter(registry_reads.flat_map(|fetched| fetched.values.keys()));
                     let again: Vec<Key> =
-                        names.map(|name| Key { object: REGISTRY.into(), name: name.clone() }).collect();
+                        names.into_iter().map(|name| Key { object: REGISTRY.into(), name: name.clone() }).collect();
                     self = self.journal.refresh(&again).await?;
                 }
             }
@@ -82,8 +83,12 @@ impl Reader {
     }
 
     pub async fn prefetch(&mut self, keys: &[Key]) -> Result<(), Error> {
-        let unknown: BTreeSet<&Key> = keys.iter().filter(|key| self.known(key).is_none()).collect();
-        let unknown: Vec<Key> = unknown.into_iter().cloned().collect();
+        let mut unknown: Vec<&Key> = keys.iter().filter(|key| self.known(key).is_none()).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        unknown.sort();
+        unknown.dedup();
         let groups = unknown.chunk_by(|a, b| a.object == b.object).flat_map(|keys| keys.chunks(KEYS_PER_READ));
         let reads: Vec<_> = groups.map(|keys| self.fetch(keys)).collect();
         let fetched: Prefetched = stream::iter(reads).buffered(OBJECTS_AT_ONCE).try_collect().await?;
@@ -127,8 +132,8 @@ impl Reader {
 
     /// The outer `None` means that the key has to be read.
     fn known(&self, key: &Key) -> Option<Option<&Bytes>> {
-        let mut newest_first = self.snapshot.window.iter().chain(&self.pending).rev();
-        if let Some(put) = newest_first.find_map(|record| record.put(key)) {
+        let (mut newest_first, probe) = (self.snapshot.window.iter().chain(&self.pending).rev(), Probe::of(key));
+        if let Some(put) = newest_first.find_map(|record| record.puts.get(probe)) {
             return Some(put.value.as_ref());
         }
         let mut usable = self.fetched.iter().rev().filter(|fetched| {
@@ -141,11 +146,17 @@ impl Reader {
     }
 
     /// All the keys are of one object.
-    async fn fetch(&self, keys: &[Key]) -> Result<Arc<Fetched>, Error> {
+    async fn fetch(&self, keys: &[&Key]) -> Result<Arc<Fetched>, Error> {
         let object = keys.first().map(|key| key.object.clone()).unwrap_or_default();
         let op = ReadOp::default().keys(keys.iter().map(|key| &key.name));
-        let (mut reply, stamp) = self.journal.read_stamped(&object, op).await?;
-        let values = keys.iter().map(|key| (key.name.clone(), reply.values.remove(&key.name))).collect();
+        let (reply, stamp) = self.journal.read_stamped(&object, op).await?;
+        let mut values =
+            foldhash::HashMap::from_iter(reply.values.into_iter().map(|(name, value)| (name, Some(value))));
+        for key in keys {
+            if !values.contains_key(&key.name) {
+                values.insert(key.name.clone(), None);
+            }
+        }
         let oldest = self.snapshot.position.at(stamp.max(self.snapshot.applied));
         Ok(Arc::new(Fetched { object, oldest, newest: stamp, values }))
     }

@@ -1,9 +1,8 @@
-use bytes::Bytes;
-
 use crate::MailboxId;
 use crate::blob::BlobRef;
 use crate::ids::{Guid, Seq};
-use crate::layout::{self, Key, REGISTRY};
+use crate::journal::puts::{Put, Puts};
+use crate::layout::{self, REGISTRY};
 use crate::mailbox::EntryChanges;
 
 /// Why a commit was made.
@@ -39,15 +38,6 @@ pub(crate) enum Event {
     Documents = 33,
 }
 
-/// The final value of one key; none if it is removed.
-#[derive(Clone, prost::Message)]
-pub(crate) struct Put {
-    #[prost(message, required, tag = "1")]
-    pub key: Key,
-    #[prost(bytes = "bytes", optional, tag = "2")]
-    pub value: Option<Bytes>,
-}
-
 /// One commit.
 #[derive(Clone, prost::Message)]
 pub(crate) struct Record {
@@ -60,9 +50,9 @@ pub(crate) struct Record {
     pub time: i64,
     #[prost(enumeration = "Event", tag = "4")]
     pub event: i32,
-    /// Sorted by key. Those in the registry were made by the commit itself, and are here for caches.
-    #[prost(message, repeated, tag = "5")]
-    pub puts: Vec<Put>,
+    /// Those in the registry were made by the commit itself, and are here for caches.
+    #[prost(message, required, tag = "5")]
+    pub puts: Puts,
     #[prost(message, repeated, tag = "6")]
     pub entries: Vec<EntryChanges>,
     /// The log loses its records in (`trim_after`, `trim_through`] with this commit.
@@ -70,7 +60,7 @@ pub(crate) struct Record {
     pub trim_after: Seq,
     #[prost(message, required, tag = "8")]
     pub trim_through: Seq,
-    /// Encoded bytes of the whole record.
+    /// The [weight](Self::weight) of the whole record.
     #[prost(uint64, tag = "9")]
     pub size: u64,
     /// `puts` and `entries` were too large to be here.
@@ -85,8 +75,9 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub fn put(&self, key: &Key) -> Option<&Put> {
-        self.puts.get(self.puts.binary_search_by(|put| put.key.cmp(key)).ok()?)
+    /// At least its encoded bytes, and about half of what it takes in memory.
+    pub(super) fn weight(&self) -> u64 {
+        (prost::Message::encoded_len(self) + self.entries.iter().map(EntryChanges::weight).sum::<usize>()) as u64
     }
 
     pub fn puts_in(&self, object: &str) -> &[Put] {
@@ -100,14 +91,14 @@ impl Record {
     }
 
     pub(super) fn abridge(&self) -> Self {
-        Self { puts: Vec::new(), entries: Vec::new(), abridged: true, spill: None, ..*self }
+        Self { puts: Puts::default(), entries: Vec::new(), abridged: true, spill: None, ..*self }
     }
 
     /// The log keeps what happened to mailboxes and entries. Descriptions and the like would make
     /// it a second copy of the index.
     pub(super) fn for_log(&self, max_bytes: u64) -> Self {
-        let puts = self.puts_in(REGISTRY).to_vec();
+        let puts = self.puts_in(REGISTRY).iter().cloned().collect();
         let logged = Self { puts, entries: self.entries.clone(), abridged: false, ..self.abridge() };
-        if prost::Message::encoded_len(&logged) as u64 > max_bytes { self.abridge() } else { logged }
+        if logged.weight() > max_bytes { self.abridge() } else { logged }
     }
 }

@@ -82,7 +82,7 @@ impl Journal {
         if matches!(sent, Sent::Committed) {
             let snapshot = self.install(next);
             self.ring(records.iter().flat_map(|record| record.mailboxes()).collect());
-            self.checkpoint_if_due(snapshot);
+            self.checkpoint_if_due(snapshot, records.len());
         }
         sent
     }

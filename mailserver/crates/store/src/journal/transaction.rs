@@ -8,14 +8,14 @@ use prost::Message;
 
 use crate::error::Attempt;
 use crate::ids::{Guid, Seq};
-use crate::journal::record::Put;
+use crate::journal::puts::Put;
 use crate::journal::{Event, Head, Reader, Record};
 use crate::layout::Key;
 use crate::mailbox::EntryChanges;
 use crate::{Error, ModSeq, Settings, format};
 
 /// With the journal's cap, this keeps each write of a checkpoint under the limit of one operation.
-const MAX_RECORD_BYTES: usize = 64 << 20;
+const MAX_RECORD_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Transaction {
     /// Sees the earlier changes of the same write, but not this one's own.
@@ -108,14 +108,14 @@ impl Transaction {
             mailboxes_before: self.last_mailbox,
             ..Record::default()
         };
-        let size = record.encoded_len();
+        let size = record.weight();
         if size > MAX_RECORD_BYTES {
             return Err(Error::Limit("the change is too large to be made at once".into()));
         }
         let (retention, inline) = (self.settings().log_retention, self.settings().bounds.inline_record_bytes);
-        self.head.log.add(record.seq, record.for_log(inline).encoded_len() as u64, retention);
+        self.head.log.add(record.seq, record.for_log(inline).weight(), retention);
         (record.trim_through, self.log_floor) = (self.head.log.floor, self.head.log.floor);
-        record.size = size as u64;
+        record.size = size;
         self.last_mailbox = self.head.last_mailbox;
         self.head.turns.note(&record);
         self.reader.pending.push(Arc::new(record));

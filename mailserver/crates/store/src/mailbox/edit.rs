@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::error::Attempt;
 use crate::journal::Transaction;
-use crate::mailbox::EntryChanges;
+use crate::mailbox::{EntryChanges, Pack};
 use crate::{Entry, Error, Flags, Mailbox, MailboxId, ModSeq, SystemFlag, Uid, layout};
 
 /// The UIDs that one commit removed from a mailbox.
@@ -19,7 +19,10 @@ pub(crate) struct ExpungeBatch {
 pub(crate) struct MailboxEdit {
     header: Mailbox,
     bytes_before: u64,
-    changes: EntryChanges,
+    added: Vec<Entry>,
+    changed: Vec<Entry>,
+    removed: Vec<Entry>,
+    toggled: Vec<u32>,
     modseq: ModSeq,
     now: i64,
 }
@@ -32,8 +35,17 @@ impl MailboxEdit {
     }
 
     pub fn of(txn: &Transaction, header: Mailbox) -> Self {
-        let changes = EntryChanges { mailbox: header.id, shard_size: header.shard_size, ..Default::default() };
-        Self { bytes_before: header.bytes, header, changes, modseq: txn.modseq(), now: txn.now() }
+        let (added, changed, removed, toggled) = Default::default();
+        Self {
+            bytes_before: header.bytes,
+            header,
+            added,
+            changed,
+            removed,
+            toggled,
+            modseq: txn.modseq(),
+            now: txn.now(),
+        }
     }
 
     pub fn header(&self) -> &Mailbox {
@@ -59,7 +71,7 @@ impl MailboxEdit {
         let entry = Entry { modseq, saved, ..entry };
         self.count(&entry, 1);
         self.header.remember_keywords(&entry.flags);
-        self.changes.added.push(entry);
+        self.added.push(entry);
     }
 
     pub fn set_flags(&mut self, entry: &Entry, flags: Flags) -> Entry {
@@ -70,31 +82,33 @@ impl MailboxEdit {
         let changed = Entry { flags, modseq: modseq.unwrap_or(self.modseq).0, ..entry.clone() };
         self.count(entry, -1);
         self.count(&changed, 1);
-        self.header.remember_keywords(&changed.flags);
-        if entry.flags.has(SystemFlag::Deleted) != changed.flags.has(SystemFlag::Deleted) {
-            self.changes.toggled.push(entry.uid);
+        if changed.flags.keywords != entry.flags.keywords {
+            self.header.remember_keywords(&changed.flags);
         }
-        self.changes.changed.push(changed.clone());
+        if entry.flags.has(SystemFlag::Deleted) != changed.flags.has(SystemFlag::Deleted) {
+            self.toggled.push(entry.uid);
+        }
+        self.changed.push(changed.clone());
         changed
     }
 
     /// Writes an entry that was lost, and that the header may still count.
     pub fn reinstate(&mut self, entry: Entry) {
-        self.changes.changed.push(Entry { modseq: self.modseq.0, saved: self.now, ..entry });
+        self.changed.push(Entry { modseq: self.modseq.0, saved: self.now, ..entry });
     }
 
     pub fn remove(&mut self, entry: &Entry) {
         self.count(entry, -1);
-        self.changes.removed.push(entry.clone());
+        self.removed.push(entry.clone());
     }
 
     /// Writes nothing if no entry changed.
     pub fn finish(mut self, txn: &mut Transaction) {
-        if self.changes.finals().next().is_none() {
+        if self.added.is_empty() && self.changed.is_empty() && self.removed.is_empty() {
             return;
         }
-        if !self.changes.removed.is_empty() {
-            let uids = self.changes.removed.iter().map(|entry| entry.uid).collect();
+        if !self.removed.is_empty() {
+            let uids = self.removed.iter().map(|entry| entry.uid).collect();
             let slot = layout::expunge_slot(self.header.id, self.header.expunge_batches, txn.settings().bounds);
             txn.put(slot, &ExpungeBatch { modseq: self.modseq, uids });
             self.header.expunge_batches += 1;
@@ -107,11 +121,12 @@ impl MailboxEdit {
     pub fn finish_entries(mut self, txn: &mut Transaction) -> Mailbox {
         let used = &mut txn.head.used;
         used.bytes = (used.bytes + self.header.bytes).saturating_sub(self.bytes_before);
-        used.messages =
-            (used.messages + self.changes.added.len() as u64).saturating_sub(self.changes.removed.len() as u64);
+        used.messages = (used.messages + self.added.len() as u64).saturating_sub(self.removed.len() as u64);
         self.header.highest_modseq = self.modseq;
-        self.changes.toggled.sort_unstable();
-        txn.change_entries(self.changes);
+        self.toggled.sort_unstable();
+        let [added, changed, removed] = [self.added, self.changed, self.removed].map(Pack::from);
+        let (mailbox, shard_size, toggled) = (self.header.id, self.header.shard_size, self.toggled);
+        txn.change_entries(EntryChanges { mailbox, shard_size, added, changed, removed, toggled });
         self.header
     }
 

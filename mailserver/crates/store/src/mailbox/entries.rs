@@ -1,26 +1,20 @@
-//! A mailbox's entries in UID order. Clones share all the packs that neither has changed, so a
-//! connection can keep the state that its client knows and compare it with the current one.
+//! A mailbox's entries in UID order, in packs, in groups of packs. Clones share all that neither has
+//! changed, so a connection can keep the state that its client knows and compare it with the current one.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::layout::UIDS_PER_PACK;
-use crate::{Entry, Uid};
+use crate::mailbox::node::{Node, Summary, seek};
+use crate::{Entry, ModSeq, SystemFlag, Uid};
+
+const PACKS_PER_GROUP: u32 = 64;
+
+type PackNode = Node<Entry>;
+type Group = Node<PackNode>;
 
 #[derive(Clone, Debug, Default)]
-pub struct Entries {
-    /// Ascending, and none is empty.
-    packs: Arc<Vec<Placed>>,
-}
-
-#[derive(Clone, Debug)]
-struct Placed {
-    number: u32,
-    /// Entries in the packs before this one.
-    offset: usize,
-    entries: Arc<Vec<Entry>>,
-}
+pub struct Entries(Node<Group>);
 
 /// How to get from one set of entries to another. Each list is in UID order.
 #[derive(Debug, Default)]
@@ -34,76 +28,105 @@ fn pack_number(uid: Uid) -> u32 {
     uid.0 / UIDS_PER_PACK
 }
 
+fn group_number(uid: Uid) -> u32 {
+    pack_number(uid) / PACKS_PER_GROUP
+}
+
 fn find(entries: &[Entry], uid: Uid) -> Result<usize, usize> {
-    entries.binary_search_by_key(&uid, Entry::uid)
+    seek(entries, uid.0, |entry| entry.uid)
 }
 
 impl Entries {
     pub fn len(&self) -> usize {
-        self.packs.last().map_or(0, |pack| pack.offset + pack.entries.len())
+        self.0.summary.len
     }
 
     pub fn is_empty(&self) -> bool {
-        self.packs.is_empty()
+        self.0.items.is_empty()
+    }
+
+    /// Whether one is a clone of the other, and neither has changed since.
+    pub fn is_shared_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.items, &other.0.items)
     }
 
     pub fn get(&self, uid: Uid) -> Option<&Entry> {
-        let entries = &self.pack(pack_number(uid))?.entries;
-        entries.get(find(entries, uid).ok()?)
+        self.locate(uid).map(|(_, entry)| entry)
     }
 
-    /// The entry at this position, counted from 0.
+    /// The entry with its position, counted from 0.
+    pub fn locate(&self, uid: Uid) -> Option<(usize, &Entry)> {
+        let group = self.0.child(group_number(uid))?;
+        let pack = group.child(pack_number(uid))?;
+        find(&pack.items, uid).ok().map(|at| (group.offset + pack.offset + at, &pack.items[at]))
+    }
+
     pub fn nth(&self, position: usize) -> Option<&Entry> {
-        let pack = self.packs.get(self.packs.partition_point(|pack| pack.offset <= position).checked_sub(1)?)?;
-        pack.entries.get(position - pack.offset)
+        let (group, position) = self.0.child_at(position)?;
+        let (pack, position) = group.child_at(position)?;
+        pack.items.get(position)
     }
 
     pub fn last(&self) -> Option<&Entry> {
-        self.packs.last()?.entries.last()
+        self.iter().next_back()
     }
 
     /// The position of this UID, or else where it would go, as `binary_search` says it.
     pub fn position(&self, uid: Uid) -> Result<usize, usize> {
-        match self.packs.get(self.first_pack_from(uid)) {
-            Some(pack) => find(&pack.entries, uid).map(|at| pack.offset + at).map_err(|at| pack.offset + at),
-            None => Err(self.len()),
-        }
+        let group = self.0.children_from(group_number(uid)).first().ok_or(self.len())?;
+        let pack = group.children_from(pack_number(uid)).first().ok_or(group.offset + group.summary.len)?;
+        let offset = group.offset + pack.offset;
+        find(&pack.items, uid).map(|at| offset + at).map_err(|at| offset + at)
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.packs.iter().flat_map(|pack| pack.entries.iter())
+        self.among(|_| true)
     }
 
     pub fn range(&self, uids: RangeInclusive<Uid>) -> impl Iterator<Item = &Entry> {
         let (low, high) = uids.into_inner();
-        self.packs[self.first_pack_from(low)..]
-            .iter()
-            .flat_map(move |pack| &pack.entries[pack.entries.partition_point(|entry| entry.uid() < low)..])
+        (self.0.children_from(group_number(low)).iter())
+            .flat_map(move |group| group.children_from(pack_number(low)))
+            .flat_map(move |pack| &pack.items[find(&pack.items, low).unwrap_or_else(|at| at)..])
             .take_while(move |entry| entry.uid() <= high)
     }
 
-    /// Sets each UID to its entry, or removes it. A call costs one pass over the packs, so give
-    /// many changes at once.
+    /// This and the next two pass over the packs that have none.
+    pub fn changed_since(&self, since: ModSeq) -> impl Iterator<Item = &Entry> {
+        self.among(move |summary| summary.modseq > since.0).filter(move |entry| entry.modseq() > since)
+    }
+
+    pub fn unseen(&self) -> impl Iterator<Item = &Entry> {
+        self.among(|summary| summary.has_unseen).filter(|entry| !entry.flags.has(SystemFlag::Seen))
+    }
+
+    /// Some come more than once.
+    pub fn keywords(&self) -> impl Iterator<Item = &str> {
+        let mut last = None;
+        let entries = self.among(|summary| summary.has_keywords).filter(|entry| !entry.flags.keywords.is_empty());
+        let unlike_the_last =
+            move |entry: &&Entry| last.replace(entry.flags.keywords.clone()).as_ref() != last.as_ref();
+        entries.filter(unlike_the_last).flat_map(|entry| entry.flags.keywords())
+    }
+
+    /// Sets each UID to its entry, or removes it. A pack is gone through once for each run of changes to it.
     pub fn update<'a>(&mut self, changes: impl IntoIterator<Item = (Uid, Option<&'a Entry>)>) {
-        let mut touched: BTreeMap<u32, Vec<Entry>> = BTreeMap::new();
-        for (uid, value) in changes {
-            let held = || self.pack(pack_number(uid)).map(|pack| pack.entries.to_vec()).unwrap_or_default();
-            set_in_pack(touched.entry(pack_number(uid)).or_insert_with(held), uid, value);
-        }
-        if !touched.is_empty() {
-            let kept = self.packs.iter().filter(|pack| !touched.contains_key(&pack.number));
-            let mut packs: Vec<_> = kept.map(|pack| Arc::clone(&pack.entries)).collect();
-            packs.extend(touched.into_values().map(Arc::new));
-            *self = Self::from_packs(packs);
+        let mut changes = changes.into_iter().peekable();
+        while let Some(&(first, _)) = changes.peek() {
+            self.0.edit_child(group_number(first), |group| {
+                while let Some(&(first, _)) = changes.peek().filter(|next| group_number(next.0) == group_number(first))
+                {
+                    let run = std::iter::from_fn(|| changes.next_if(|next| pack_number(next.0) == pack_number(first)));
+                    let edit = |entries: &mut _| run.for_each(|(uid, entry)| set_in_pack(entries, uid, entry));
+                    group.edit_child(pack_number(first), |pack| pack.edit_entries(edit));
+                }
+            });
         }
     }
 
-    /// Costs what differs, plus a pointer comparison for each pack.
+    /// Costs what differs, plus a pointer comparison for each group.
     pub fn since<'a>(&'a self, older: &Self) -> Difference<'a> {
         let mut difference = Difference::default();
-        if Arc::ptr_eq(&self.packs, &older.packs) {
-            return difference;
-        }
         for (pack, before) in self.packs_not_shared_with(older) {
             for entry in pack {
                 match find(before, entry.uid()) {
@@ -113,46 +136,41 @@ impl Entries {
                 }
             }
         }
-        for (pack, now) in older.packs_not_shared_with(self) {
-            difference.removed.extend(pack.iter().map(Entry::uid).filter(|uid| find(now, *uid).is_err()));
+        if older.len() + difference.added.len() > self.len() {
+            for (pack, now) in older.packs_not_shared_with(self) {
+                difference.removed.extend(pack.iter().map(Entry::uid).filter(|uid| find(now, *uid).is_err()));
+            }
         }
         difference
     }
 
     /// From sorted runs of entries in any order. A pack that straddles two shards comes as two runs.
-    pub(crate) fn from_packs(mut runs: Vec<Arc<Vec<Entry>>>) -> Self {
+    pub(crate) fn from_packs(mut runs: Vec<Vec<Entry>>) -> Self {
         runs.sort_by_key(|run| run.first().map(Entry::uid));
-        let mut packs: Vec<Placed> = Vec::with_capacity(runs.len());
-        let mut offset = 0;
-        for entries in runs {
-            let Some(first) = entries.first() else { continue };
-            let (number, len) = (pack_number(first.uid()), entries.len());
-            match packs.last_mut() {
-                Some(last) if last.number == number => Arc::make_mut(&mut last.entries).extend_from_slice(&entries),
-                _ => packs.push(Placed { number, offset, entries }),
-            }
-            offset += len;
+        let mut all = Self::default();
+        for mut run in runs {
+            let Some(first) = run.first().map(Entry::uid) else { continue };
+            let add = |entries: &mut Vec<_>| if entries.is_empty() { *entries = run } else { entries.append(&mut run) };
+            all.0.edit_child(group_number(first), |group| {
+                group.edit_child(pack_number(first), |pack| pack.edit_entries(add))
+            });
         }
-        Self { packs: Arc::new(packs) }
+        all
+    }
+
+    fn among(&self, may_have: impl Fn(&Summary) -> bool + Copy) -> impl DoubleEndedIterator<Item = &Entry> {
+        let groups = self.0.items.iter().filter(move |group| may_have(&group.summary));
+        let packs = groups.flat_map(|group| group.items.iter()).filter(move |pack| may_have(&pack.summary));
+        packs.flat_map(|pack| pack.items.iter())
     }
 
     fn packs_not_shared_with<'a, 'b>(&'a self, other: &'b Self) -> impl Iterator<Item = (&'a [Entry], &'b [Entry])> {
-        self.packs.iter().filter_map(|pack| match other.pack(pack.number) {
-            Some(twin) if Arc::ptr_eq(&twin.entries, &pack.entries) => None,
-            twin => Some((pack.entries.as_slice(), twin.map_or(&[][..], |twin| &twin.entries))),
-        })
-    }
-
-    fn pack(&self, number: u32) -> Option<&Placed> {
-        self.packs.get(self.packs.binary_search_by_key(&number, |pack| pack.number).ok()?)
-    }
-
-    fn first_pack_from(&self, uid: Uid) -> usize {
-        self.packs.partition_point(|pack| pack.number < pack_number(uid))
+        let packs = self.0.not_shared_with(Some(&other.0)).flat_map(|(group, twin)| group.not_shared_with(twin));
+        packs.map(|(pack, twin)| (&pack.items[..], twin.map_or(&[][..], |twin| &twin.items)))
     }
 }
 
-pub(crate) fn set_in_pack(entries: &mut Vec<Entry>, uid: Uid, value: Option<&Entry>) {
+pub(super) fn set_in_pack(entries: &mut Vec<Entry>, uid: Uid, value: Option<&Entry>) {
     match (find(entries, uid), value) {
         (Ok(at), Some(entry)) => entries[at] = entry.clone(),
         (Err(at), Some(entry)) => entries.insert(at, entry.clone()),
@@ -163,21 +181,31 @@ pub(crate) fn set_in_pack(entries: &mut Vec<Entry>, uid: Uid, value: Option<&Ent
 
 #[cfg(test)]
 mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
     use objects::{Random, SeededRandom};
 
     use super::*;
+    use crate::{Flags, Keyword};
 
     #[test]
     fn entries_behave_as_a_sorted_map() {
         let random = SeededRandom::new(1);
-        let any_uid = || Uid((random.next_u64() % 1500) as u32);
+        // Dense around the ends of packs and groups, with whole ones of both missing between.
+        let around = |place| [10, 256, 1024, 16_384, 100_000, u32::MAX - 10][place as usize];
+        let any_uid = || Uid(around(random.next_u64() % 6) - 9 + (random.next_u64() % 20) as u32);
         let (mut entries, mut model) = (Entries::default(), BTreeMap::new());
         for round in 0..300 {
             let (older, older_model) = (entries.clone(), model.clone());
             let mut changes = Vec::new();
             for _ in 0..random.next_u64() % 12 {
                 let uid = any_uid();
-                let entry = Entry { uid: uid.0, modseq: round, ..Entry::default() };
+                let flags = match random.next_u64() % 20 {
+                    0 => Flags::default(),
+                    1 => Flags::default().with_keyword(Keyword::new(&format!("k{}", round % 3)).unwrap()),
+                    _ => Flags::default().with(SystemFlag::Seen),
+                };
+                let entry = Entry { uid: uid.0, modseq: round, flags, ..Entry::default() };
                 changes.push((uid, random.next_u64().is_multiple_of(2).then_some(entry)));
             }
             entries.update(changes.iter().map(|(uid, entry)| (*uid, entry.as_ref())));
@@ -194,6 +222,11 @@ mod tests {
             let uids: Vec<Uid> = model.keys().copied().collect();
             assert_eq!(entries.position(low), uids.binary_search(&low));
             assert!(entries.range(low..=high).eq(model.values().filter(|entry| (low..=high).contains(&entry.uid()))));
+            let since = ModSeq(round.saturating_sub(5));
+            assert!(entries.changed_since(since).eq(model.values().filter(|entry| entry.modseq() > since)));
+            assert!(entries.unseen().eq(model.values().filter(|entry| !entry.flags.has(SystemFlag::Seen))));
+            let keywords = BTreeSet::from_iter(model.values().flat_map(|entry| entry.flags.keywords()));
+            assert_eq!(BTreeSet::from_iter(entries.keywords()), keywords);
 
             let difference = entries.since(&older);
             let before = |entry: &&Entry| older_model.get(&entry.uid());

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use crate::account::Pop3Facts;
+use crate::mailbox::Pack;
 use crate::{Flags, MailboxId, MessageNumber, ModSeq, ThreadId, Uid};
 
 /// When a message was received, and in which zone that was stated (RFC 3501, 2.3.3).
@@ -77,13 +78,6 @@ impl Entry {
     }
 }
 
-/// The entries of some hundred consecutive UIDs under one key, because keys cost and bytes hardly do.
-#[derive(Clone, prost::Message)]
-pub(crate) struct Pack {
-    #[prost(message, repeated, tag = "1")]
-    pub entries: Vec<Entry>,
-}
-
 /// What one commit does to the entries of one mailbox.
 #[derive(Clone, prost::Message)]
 pub(crate) struct EntryChanges {
@@ -91,23 +85,27 @@ pub(crate) struct EntryChanges {
     pub mailbox: MailboxId,
     #[prost(uint32, tag = "2")]
     pub shard_size: u32,
-    #[prost(message, repeated, tag = "3")]
-    pub added: Vec<Entry>,
+    #[prost(message, required, tag = "3")]
+    pub added: Pack,
     /// With their final values.
-    #[prost(message, repeated, tag = "4")]
-    pub changed: Vec<Entry>,
+    #[prost(message, required, tag = "4")]
+    pub changed: Pack,
     /// With their last values, so that the log can name their messages and threads.
-    #[prost(message, repeated, tag = "5")]
-    pub removed: Vec<Entry>,
+    #[prost(message, required, tag = "5")]
+    pub removed: Pack,
     /// The UIDs among `changed` that got or lost `\Deleted`, ascending.
     #[prost(uint32, repeated, tag = "6")]
     pub toggled: Vec<u32>,
 }
 
 impl EntryChanges {
+    pub fn weight(&self) -> usize {
+        self.added.weight() + self.changed.weight() + self.removed.weight()
+    }
+
     /// Each UID with its final value.
     pub fn finals(&self) -> impl Iterator<Item = (Uid, Option<&Entry>)> {
-        let set = self.added.iter().chain(&self.changed).map(|entry| (entry.uid(), Some(entry)));
+        let set = self.added.iter().chain(self.changed.iter()).map(|entry| (entry.uid(), Some(entry)));
         set.chain(self.removed.iter().map(|entry| (entry.uid(), None)))
     }
 }

@@ -93,7 +93,7 @@ impl Mailbox {
 
     /// Roughly, with its name.
     pub(super) fn bytes_in_memory(&self) -> usize {
-        384 + self.keyword_bytes() + self.acl_bytes() + 32 * (self.keywords.len() + self.grants.len())
+        512 + self.keyword_bytes() + self.acl_bytes() + 32 * (self.keywords.len() + self.grants.len())
     }
 
     /// The objects that have held its entries or its expunge log.

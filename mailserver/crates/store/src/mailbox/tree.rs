@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use rpds::RedBlackTreeMapSync as SharedMap;
 
 use crate::cache::Slot;
 use crate::ids::Seq;
@@ -14,23 +15,19 @@ use crate::{Error, Mailbox, MailboxId, MailboxPath, SpecialUse, format};
 /// A parent, or none at the top, and a leaf.
 type Name = (Option<MailboxId>, String);
 
-/// Cheap to clone. Every parent of a mailbox is in it too, if only as one that is not selectable.
+/// Cheap to clone, and to change a mailbox in. Every parent of a mailbox is in it too, if only as one that is not selectable.
 #[derive(Clone, Debug, Default)]
 pub struct MailboxTree {
-    names: Arc<Names>,
-    headers: Arc<BTreeMap<MailboxId, Arc<Mailbox>>>,
+    ids: SharedMap<Name, MailboxId>,
+    names: Arc<OnceLock<BTreeMap<MailboxId, Name>>>,
+    headers: SharedMap<MailboxId, Mailbox>,
+    header_bytes: usize,
     subscriptions: Arc<BTreeSet<MailboxPath>>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Names {
-    ids: BTreeMap<Name, MailboxId>,
-    by_id: OnceLock<BTreeMap<MailboxId, Name>>,
 }
 
 impl MailboxTree {
     pub fn get(&self, id: MailboxId) -> Option<&Mailbox> {
-        self.headers.get(&id).map(Arc::as_ref)
+        self.headers.get(&id)
     }
 
     pub fn find(&self, path: &MailboxPath) -> Option<&Mailbox> {
@@ -39,8 +36,7 @@ impl MailboxTree {
     }
 
     pub fn path(&self, id: MailboxId) -> Option<MailboxPath> {
-        let by_id =
-            self.names.by_id.get_or_init(|| self.names.ids.iter().map(|(name, id)| (*id, name.clone())).collect());
+        let by_id = self.names.get_or_init(|| self.ids.iter().map(|(name, id)| (*id, name.clone())).collect());
         let upwards = std::iter::successors(Some(by_id.get(&id)?), |(parent, _)| by_id.get(&(*parent)?));
         let mut leaves: Vec<String> = upwards.take(by_id.len()).map(|(_, leaf)| leaf.clone()).collect();
         leaves.reverse();
@@ -49,7 +45,7 @@ impl MailboxTree {
 
     /// By id.
     pub fn headers(&self) -> impl Iterator<Item = &Mailbox> {
-        self.headers.values().map(Arc::as_ref)
+        self.headers.values()
     }
 
     pub fn with_use(&self, role: SpecialUse) -> Option<&Mailbox> {
@@ -76,11 +72,11 @@ impl MailboxTree {
     }
 
     pub(crate) fn child(&self, parent: Option<MailboxId>, leaf: &str) -> Option<MailboxId> {
-        self.names.ids.get(&(parent, leaf.to_owned())).copied()
+        self.ids.get(&(parent, leaf.to_owned())).copied()
     }
 
     pub(crate) fn children(&self, parent: Option<MailboxId>) -> impl Iterator<Item = (&str, MailboxId)> {
-        let from_first = self.names.ids.range((parent, String::new())..);
+        let from_first = self.ids.range((parent, String::new())..);
         from_first.take_while(move |((above, _), _)| *above == parent).map(|((_, leaf), id)| (leaf.as_str(), *id))
     }
 
@@ -109,18 +105,19 @@ impl MailboxTree {
 
     fn set(&mut self, key: &str, value: Option<&Bytes>) -> Result<(), Error> {
         if let Some(id) = layout::parse_header(key) {
-            let headers = Arc::make_mut(&mut self.headers);
-            match value {
-                Some(value) => headers.insert(id, Arc::new(format::decode(value)?)),
-                None => headers.remove(&id),
-            };
+            let header: Option<Mailbox> = value.map(format::decode).transpose()?;
+            self.header_bytes += header.as_ref().map_or(0, Mailbox::bytes_in_memory);
+            self.header_bytes -= self.get(id).map_or(0, Mailbox::bytes_in_memory);
+            match header {
+                Some(header) => self.headers.insert_mut(id, header),
+                None => _ = self.headers.remove_mut(&id),
+            }
         } else if let Some((parent, leaf)) = layout::parse_name(key) {
-            let names = Arc::make_mut(&mut self.names);
-            names.by_id = OnceLock::new();
+            self.names = Arc::default();
             match value {
-                Some(value) => names.ids.insert((parent, leaf.to_owned()), format::decode(value)?),
-                None => names.ids.remove(&(parent, leaf.to_owned())),
-            };
+                Some(value) => self.ids.insert_mut((parent, leaf.to_owned()), format::decode(value)?),
+                None => _ = self.ids.remove_mut(&(parent, leaf.to_owned())),
+            }
         } else if let Some(leaves) = layout::parse_subscription(key) {
             let path = MailboxPath::stored(leaves.map(String::from).collect());
             let subscriptions = Arc::make_mut(&mut self.subscriptions);
@@ -155,7 +152,6 @@ impl Source for TreeSource {
     }
 
     fn bytes(tree: &MailboxTree) -> u64 {
-        (tree.headers.values().map(|header| header.bytes_in_memory()).sum::<usize>() + tree.subscriptions.len() * 128)
-            as u64
+        (tree.header_bytes + tree.subscriptions.len() * 128) as u64
     }
 }

@@ -35,7 +35,8 @@ impl Source for Mailbox {
         for (values, stamp) in shards {
             newest = newest.max(stamp);
             for (_, value) in values {
-                packs.push(Arc::new(format::decode::<Pack>(&value)?.entries));
+                packs.push(format::decode::<Pack>(&value)?.into_entries());
+                tokio::task::coop::consume_budget().await;
             }
         }
         Ok((Entries::from_packs(packs), newest))

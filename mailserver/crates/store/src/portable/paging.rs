@@ -41,7 +41,7 @@ pub(super) async fn entries_in(
         let covered = start..end.min(shard_end).min(uids.end.0);
         let mut page = BTreeMap::new();
         for value in values.values() {
-            page.extend(format::decode::<Pack>(value)?.entries.into_iter().map(|entry| (entry.uid, entry)));
+            page.extend(format::decode::<Pack>(value)?.into_entries().into_iter().map(|entry| (entry.uid, entry)));
         }
         let changes = reader.unapplied_records().flat_map(|record| &record.entries);
         let finals = changes.filter(|changes| changes.mailbox == mailbox.id).flat_map(|changes| changes.finals());

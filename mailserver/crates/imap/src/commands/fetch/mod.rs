@@ -9,7 +9,7 @@ use super::store_flags::UNCONDITIONALLY;
 use crate::completion::{DONE, Failure, Outcome, log_fault};
 use crate::loader::{self, Bodies};
 use crate::syntax::{FetchItem, FetchRequest, Numbering, SectionItem, SectionText};
-use respond::Fetched;
+use respond::{Fetched, respond_from_entry};
 
 /// The items to send, and what must be read for them.
 struct Plan {
@@ -86,6 +86,9 @@ impl Selected<'_> {
 
     /// Returns why a message was left out.
     async fn fetch_all(&mut self, plan: &Plan, mut uids: &[Uid]) -> Result<Option<Failure>, Failure> {
+        if !plan.needs_description && plan.sections().next().is_none() {
+            return self.fetch_from_entries(plan, uids).await.map(|()| None);
+        }
         let mut left_out = None;
         while let Some(batch) =
             uids.split_off(..loader::batch_len(uids.iter().filter_map(|&uid| self.selection.entry(uid))))
@@ -93,6 +96,20 @@ impl Selected<'_> {
             self.fetch_batch(plan, batch, &mut left_out).await?;
         }
         Ok(left_out)
+    }
+
+    /// What clients ask of a whole mailbox.
+    async fn fetch_from_entries(&mut self, plan: &Plan, uids: &[Uid]) -> Result<(), Failure> {
+        for &uid in uids {
+            respond_from_entry(&plan.items, uid, self.selection, &mut self.wire.out)?;
+            if self.wire.is_full() {
+                self.wire.pace().await?;
+            }
+        }
+        if plan.items.contains(&FetchItem::Flags) {
+            self.selection.note_flags_told(uids.iter().copied());
+        }
+        Ok(())
     }
 
     /// One damaged or expunged message does not hold back the others. `left_out` gets the reason.
@@ -156,13 +173,13 @@ impl Selected<'_> {
             (dialect.condstore, FetchItem::ModSeq),
         ];
         let news: Vec<_> = news.into_iter().filter_map(|(is_due, item)| is_due.then_some(item)).collect();
-        let mut told = Vec::new();
+        // Before any literal, where even simple clients see them.
+        let with_news = Vec::from_iter(news.iter().filter(|item| !plan.items.contains(item)).chain(&plan.items));
+        let (asked, mut told) = (Vec::from_iter(&plan.items), Vec::new());
         for mut message in messages {
             let uid = message.entry.uid();
             let adds_flags = newly_seen.contains(&uid);
-            // Before any literal, where even simple clients see them.
-            let added = news.iter().filter(|item| adds_flags && !plan.items.contains(item));
-            message.respond(&added.chain(&plan.items).collect::<Vec<_>>(), self.selection, self.wire).await?;
+            message.respond(if adds_flags { &with_news } else { &asked }, self.selection, self.wire).await?;
             let goes_on = plan.sections().any(|section| message.is_middle_slice(section));
             self.selection.half_read = message.body.filter(|_| goes_on).map(|body| Box::new((uid, body)));
             told.extend((asks_flags || adds_flags).then_some(uid));

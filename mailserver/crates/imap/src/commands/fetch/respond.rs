@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use message::{Description, TransferDecoder};
-use store::{Body, Entry, Error};
+use store::{Body, Entry, Error, Uid};
 
 use crate::completion::{Failure, log_fault};
+use crate::response::Output;
 use crate::section::{self, Pieces};
 use crate::selection::Selection;
 use crate::syntax::{FetchItem, SectionForm, SectionItem};
@@ -58,44 +59,29 @@ impl Fetched {
         wire: &mut Wire,
     ) -> Result<(), Failure> {
         let entry = &selection.entry(self.entry.uid()).unwrap_or(&self.entry).clone();
-        wire.out.text(format_args!("* {} FETCH (", selection.sequence_number(entry.uid())));
+        wire.out.put("* ").number(selection.sequence_number(entry.uid())).put(" FETCH (");
         for (index, item) in items.iter().enumerate() {
-            let out = wire.out.text(if index == 0 { "" } else { " " });
+            let out = wire.out.put(if index == 0 { "" } else { " " });
             match (item, &self.description) {
-                (FetchItem::Uid, _) => _ = out.text("UID ").text(entry.uid()),
-                (FetchItem::Flags, _) => selection.write_flags(entry, out),
-                (FetchItem::ModSeq, _) => _ = out.text("MODSEQ ").atoms([entry.modseq()]),
-                (FetchItem::Size, _) => _ = out.text("RFC822.SIZE ").text(entry.size()),
-                (FetchItem::InternalDate, _) => {
-                    out.text("INTERNALDATE ").date_time(entry.received().time, entry.received().offset);
-                }
-                (FetchItem::SaveDate, _) => _ = out.text("SAVEDATE ").date_time(entry.saved(), jiff::tz::Offset::UTC),
-                (FetchItem::EmailId, _) => _ = out.text("EMAILID ").atoms([selection.ids.email(entry.message())]),
-                // Threads span the owner's account, and would tell a guest what else is in it.
-                (FetchItem::ThreadId, _) if selection.is_shared() => _ = out.text("THREADID NIL"),
-                (FetchItem::ThreadId, _) => _ = out.text("THREADID ").atoms([selection.ids.thread(entry.thread())]),
-                (FetchItem::Preview, Some(description)) => _ = out.text("PREVIEW ").string(&description.preview),
-                (FetchItem::Envelope, Some(description)) => _ = out.text("ENVELOPE ").envelope(&description.root),
+                (FetchItem::Preview, Some(description)) => _ = out.put("PREVIEW ").string(&description.preview),
+                (FetchItem::Envelope, Some(description)) => _ = out.put("ENVELOPE ").envelope(&description.root),
                 (FetchItem::Structure { extended }, Some(description)) => {
-                    out.text(if *extended { "BODYSTRUCTURE " } else { "BODY " })
-                        .structure(&description.root, *extended);
-                }
-                (FetchItem::Preview | FetchItem::Envelope | FetchItem::Structure { .. }, None) => {
-                    return Err(Failure::Broken);
+                    out.put(if *extended { "BODYSTRUCTURE " } else { "BODY " }).structure(&description.root, *extended);
                 }
                 (FetchItem::Section(item), _) => self.send_section(item, wire).await?,
+                (item, _) => write_attribute(item, entry, selection, out)?,
             }
         }
-        wire.out.line(')');
+        wire.out.put(")\r\n");
         Ok(wire.pace().await?)
     }
 
     async fn send_section(&mut self, item: &SectionItem, wire: &mut Wire) -> Result<(), Failure> {
         match item.form {
             SectionForm::Rfc822(name) => wire.out.text(name),
-            SectionForm::Body => wire.out.text("BODY").section(&item.section),
-            SectionForm::Binary => wire.out.text("BINARY").section(&item.section),
-            SectionForm::BinarySize => wire.out.text("BINARY.SIZE").section(&item.section),
+            SectionForm::Body => wire.out.put("BODY").section(&item.section),
+            SectionForm::Binary => wire.out.put("BINARY").section(&item.section),
+            SectionForm::BinarySize => wire.out.put("BINARY.SIZE").section(&item.section),
         };
         if let Some(partial) = item.partial {
             wire.out.text(format_args!("<{}>", partial.offset));
@@ -109,7 +95,7 @@ impl Fetched {
             None => pieces.clone().measure(body).await.map_err(too_late)?,
         };
         if item.form == SectionForm::BinarySize {
-            wire.out.text(' ').text(len);
+            wire.out.put(" ").text(len);
             return Ok(());
         }
         let keeps_nul = has_nul && item.form == SectionForm::Binary;
@@ -124,6 +110,43 @@ impl Fetched {
         }
         Ok(())
     }
+}
+
+/// The whole response, for items that need nothing but the entry.
+pub fn respond_from_entry(
+    items: &[FetchItem],
+    uid: Uid,
+    selection: &Selection,
+    out: &mut Output,
+) -> Result<(), Failure> {
+    let Some((number, entry)) = selection.locate(uid) else { return Ok(()) };
+    out.put("* ").number(number).put(" FETCH (");
+    for (index, item) in items.iter().enumerate() {
+        write_attribute(item, entry, selection, if index == 0 { out } else { out.put(" ") })?;
+    }
+    out.put(")\r\n");
+    Ok(())
+}
+
+fn write_attribute(item: &FetchItem, entry: &Entry, selection: &Selection, out: &mut Output) -> Result<(), Failure> {
+    match item {
+        FetchItem::Uid => _ = out.put("UID ").number(entry.uid().0),
+        FetchItem::Flags => selection.write_flags(entry, out),
+        FetchItem::ModSeq => _ = out.put("MODSEQ (").number(entry.modseq().0).put(")"),
+        FetchItem::Size => _ = out.put("RFC822.SIZE ").number(entry.size()),
+        FetchItem::InternalDate => {
+            _ = out.put("INTERNALDATE ").date_time(entry.received().time, entry.received().offset)
+        }
+        FetchItem::SaveDate => _ = out.put("SAVEDATE ").date_time(entry.saved(), jiff::tz::Offset::UTC),
+        FetchItem::EmailId => _ = out.put("EMAILID ").atoms([selection.ids.email(entry.message())]),
+        // Threads span the owner's account, and would tell a guest what else is in it.
+        FetchItem::ThreadId if selection.is_shared() => _ = out.put("THREADID NIL"),
+        FetchItem::ThreadId => _ = out.put("THREADID ").atoms([selection.ids.thread(entry.thread())]),
+        FetchItem::Preview | FetchItem::Envelope | FetchItem::Structure { .. } | FetchItem::Section(_) => {
+            return Err(Failure::Broken);
+        }
+    }
+    Ok(())
 }
 
 /// A response that has begun cannot be taken back, and filling it up would give the client wrong

@@ -1,0 +1,126 @@
+use std::os::unix::fs::FileExt;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::{Comparison, KeyRange, Random, SeededRandom, Simulated, SystemClock, WriteStep};
+
+fn open(dir: &Path, generation_bytes: u64) -> Result<Embedded, Error> {
+    Embedded::with_generations_of(generation_bytes, dir, Arc::new(SystemClock))
+}
+
+fn id(name: impl ToString) -> ObjectId {
+    ObjectId::new(&Pool::new("any"), &Namespace::new("n"), name.to_string())
+}
+
+async fn data(store: &Embedded, name: impl ToString) -> Result<Bytes, Error> {
+    Ok(store.read(&id(name), ReadOp::default().data(0..1 << 20)).await?.data)
+}
+
+/// The folder as a crash would leave it. No generation may be settling.
+fn copy_of(dir: &Path) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    for name in ["objects.redb", "log.0", "log.1"] {
+        std::fs::copy(dir.join(name), copy.path().join(name)).unwrap();
+    }
+    copy
+}
+
+fn any_write(random: &SeededRandom) -> WriteOp {
+    let (below, mut op) = (|end: u64| random.next_u64() % end, WriteOp::default());
+    let key = || format!("k{:02}", below(30));
+    for _ in 0..=below(3) {
+        op = match below(20) {
+            0 => return op.then(WriteStep::Remove),
+            1 => op.then(WriteStep::ClearKeys),
+            2..=4 => op.then(WriteStep::RemoveKeyRange { start: key(), end: key() }),
+            5..=7 => op.remove_keys(vec![key(), key()]),
+            8..=9 => op.write_full(vec![below(256) as u8; below(100) as usize]),
+            10 if op.steps.is_empty() => op.compare_key(key(), Comparison::Equal, ""),
+            _ => op.set_keys((0..4).map(|_| (key(), vec![below(256) as u8; below(40) as usize].into())).collect()),
+        };
+    }
+    op
+}
+
+#[tokio::test]
+async fn it_agrees_with_the_simulation_through_generations_and_restarts() {
+    let (dir, random) = (TempDir::new().unwrap(), SeededRandom::new(1));
+    let model = Simulated::new(1);
+    model.add_pool(&Pool::new("any"));
+    let mut store = open(dir.path(), 4 << 10).unwrap();
+    for round in 1..=1500 {
+        let (object, op) = (id(random.next_u64() % 6), any_write(&random));
+        let (ours, theirs) = (store.write(&object, op.clone()).await, model.write(&object, op).await);
+        assert_eq!(ours.map(drop), theirs.map(drop), "round {round}");
+        if round % 333 == 0 {
+            drop(store);
+            store = open(dir.path(), 4 << 10).unwrap();
+        }
+
+        let after = format!("k{:02}", random.next_u64() % 30);
+        let range = KeyRange { prefix: "k".into(), after, max: 1 + random.next_u64() as usize % 12 };
+        let read = ReadOp::default().keys((0..30).map(|key| format!("k{key:02}"))).range(range).data(3..200).size();
+        let seen = async |objects: &dyn Objects| {
+            let reply = objects.read(&object, read.clone()).await;
+            let page = objects.list(&object.pool, None, Some(ListCursor::at(&object)), 2).await.unwrap();
+            (reply.map(|reply| (reply.values, reply.pages, reply.data, reply.size)), page.objects, page.next)
+        };
+        assert_eq!(seen(&store).await, seen(&model).await, "round {round}");
+    }
+}
+
+#[tokio::test]
+async fn a_preparation_is_seen_and_durable_with_the_next_write() {
+    let dir = TempDir::new().unwrap();
+    let store = open(dir.path(), GENERATION_BYTES).unwrap();
+    store.write(&id("blob"), WriteOp::preparation().write_full("mail")).await.unwrap();
+    assert_eq!(data(&store, "blob").await, Err(Error::NotFound));
+
+    store.write(&id("commit"), WriteOp::default().create()).await.unwrap();
+    assert_eq!(data(&store, "blob").await.unwrap(), "mail");
+    let crashed = copy_of(dir.path());
+    assert_eq!(data(&open(crashed.path(), GENERATION_BYTES).unwrap(), "blob").await.unwrap(), "mail");
+}
+
+#[tokio::test]
+async fn preparations_alone_do_not_fill_the_queue() {
+    let dir = TempDir::new().unwrap();
+    let (store, chunk) = (open(dir.path(), GENERATION_BYTES).unwrap(), Bytes::from(vec![7; 4 << 20]));
+    for number in 0..=QUEUED_BYTES / chunk.len() {
+        store.write(&id(number), WriteOp::preparation().write_full(chunk.clone())).await.unwrap();
+    }
+    assert_eq!(data(&store, 0).await.unwrap(), chunk[..1 << 20]);
+}
+
+#[tokio::test]
+async fn a_torn_last_frame_is_dropped_and_damage_before_it_is_refused() {
+    let dir = TempDir::new().unwrap();
+    let store = open(dir.path(), GENERATION_BYTES).unwrap();
+    for name in ["first", "second", "third"] {
+        store.write(&id(name), WriteOp::default().write_full(name.to_uppercase())).await.unwrap();
+    }
+    let with_a_flip_in = |text: &str| {
+        let copy = copy_of(dir.path());
+        let log = copy.path().join("log.1");
+        let at = std::fs::read(&log).unwrap().windows(text.len()).position(|bytes| bytes == text.as_bytes());
+        std::fs::File::options().write(true).open(log).unwrap().write_all_at(b"?", at.unwrap() as u64).unwrap();
+        copy
+    };
+    let torn = with_a_flip_in("THIRD");
+    let reopened = open(torn.path(), GENERATION_BYTES).unwrap();
+    assert_eq!(
+        [data(&reopened, "second").await, data(&reopened, "third").await],
+        [Ok("SECOND".into()), Err(Error::NotFound)]
+    );
+    let refusal = open(with_a_flip_in("SECOND").path(), GENERATION_BYTES).err().unwrap();
+    assert!(refusal.to_string().contains("fails its checksum"), "{refusal}");
+}
+
+#[test]
+fn a_database_without_its_log_is_refused() {
+    let dir = TempDir::new().unwrap();
+    drop(open(dir.path(), GENERATION_BYTES).unwrap());
+    std::fs::remove_file(dir.path().join("log.1")).unwrap();
+    assert!(open(dir.path(), GENERATION_BYTES).err().unwrap().to_string().contains("log.1 is part of"));
+}
