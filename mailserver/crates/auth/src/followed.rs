@@ -79,10 +79,8 @@ impl<T: Send + Sync + 'static> Followed<T> {
     }
 
     pub async fn current(&self) -> Version<T> {
-        let stamp = match &self.file {
-            Some(file) => tokio::fs::metadata(&file.path).await.ok().map(Stamp::of),
-            None => None,
-        };
+        // The kernel answers from its cache, in less time than it takes to wake another thread.
+        let stamp = self.file.as_ref().and_then(|file| std::fs::metadata(&file.path).ok()).map(Stamp::of);
         let State { version, known, is_unreadable } = &mut *self.state.lock().await;
         if let Some(file) = self.file.as_ref().filter(|_| stamp != *known || *is_unreadable) {
             let (files, owned) = (file.key.as_str(), Arc::clone(file));

@@ -50,6 +50,12 @@ impl Bodies {
         Ok(Self(bodies.into_iter().zip(offsets).collect::<Vec<_>>().into_iter()))
     }
 
+    /// A client asks for a message's header and its parts in turn, and a user has several clients.
+    pub fn cached(mut self) -> Self {
+        self.0.as_mut_slice().iter_mut().flat_map(|(body, _)| body).for_each(Body::use_cache);
+        self
+    }
+
     pub fn of_one(body: Body, offset: u64) -> Self {
         Self(vec![(Some(body), offset)].into_iter())
     }

@@ -42,7 +42,12 @@ pub fn compose(text: &str) -> String {
 
 /// Unfolds a field's value and decodes its encoded words (RFC 2047). The rest is taken as UTF-8.
 pub fn decode_header(value: &[u8]) -> String {
-    let value: Vec<u8> = unfold(value).collect();
+    let mut unfolded = Vec::with_capacity(value.len());
+    unfold(value).for_each(|byte| unfolded.push(byte));
+    let value = unfolded;
+    if !memchr::memchr_iter(b'?', &value).any(|at| value[..at].ends_with(b"=")) {
+        return String::from_utf8(value).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+    }
     let mut text = String::new();
     // Senders cut characters in two between words, so neighbours are decoded together.
     let (mut charset, mut pending) = (&b""[..], Vec::new());

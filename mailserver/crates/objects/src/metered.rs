@@ -128,6 +128,10 @@ impl Objects for Metered {
         self.inner.unlock(object, lock).await
     }
 
+    fn is_only_client(&self) -> bool {
+        self.inner.is_only_client()
+    }
+
     async fn health(&self) -> Result<Health, Error> {
         self.inner.health().await
     }

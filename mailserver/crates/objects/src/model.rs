@@ -126,6 +126,11 @@ pub trait Objects: Send + Sync + 'static {
         max: usize,
     ) -> Result<ListPage, Error>;
 
+    /// Whether nobody else can write to these objects.
+    fn is_only_client(&self) -> bool {
+        false
+    }
+
     /// A back end that is no cluster is always healthy.
     async fn health(&self) -> Result<Health, Error> {
         Ok(Health::default())

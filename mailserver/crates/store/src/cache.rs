@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use quick_cache::{OptionsBuilder, Weighter};
 
+use crate::ids::Guid;
 use crate::{AccountName, Error, MailboxId, MessageNumber};
 
 const TYPICAL_ITEM_BYTES: u64 = 16 << 10;
@@ -17,10 +18,12 @@ pub(crate) enum Slot {
     Entries(MailboxId),
     /// By the epoch of the scope.
     Catalog(u64),
-    /// By generation, block and part. These and the next never change.
+    /// By generation, block and part. This and those below never change.
     Dictionary(u64, u64, u8),
     /// By generation and message.
     Words(u64, MessageNumber),
+    /// By blob and offset.
+    Chunk(Guid, u64),
 }
 
 type Key = (AccountName, Slot);

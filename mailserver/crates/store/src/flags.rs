@@ -133,7 +133,7 @@ impl Flags {
     }
 
     pub fn system(&self) -> impl Iterator<Item = SystemFlag> {
-        SystemFlag::ALL.into_iter().filter(|flag| self.has(*flag))
+        SystemFlag::ALL.iter().copied().filter(|flag| self.has(*flag))
     }
 
     pub fn keywords(&self) -> impl Iterator<Item = &str> {

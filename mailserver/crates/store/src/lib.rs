@@ -88,8 +88,8 @@ pub use incoming::{Incoming, IncomingBuilder};
 pub use journal::AccountLock;
 pub use learning::{LearningLimits, Lesson, Lessons, Verdict};
 pub use mailbox::{
-    Difference, Entries, Entry, Grantee, GroupName, Identifier, InternalDate, Mailbox, MailboxPath, MailboxTree,
-    MailboxView, Rights, RightsUpdate, SpecialUse,
+    Cursor, Difference, Entries, Entry, Grantee, GroupName, Identifier, InternalDate, Mailbox, MailboxPath,
+    MailboxTree, MailboxView, Rights, RightsUpdate, SpecialUse,
 };
 pub use push::{
     PushCensus, PushKeys, PushMember, PushPartition, PushProgress, PushRecord, PushRevision, PushSnapshot,

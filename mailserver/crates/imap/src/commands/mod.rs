@@ -143,7 +143,7 @@ impl Selected<'_> {
     }
 
     fn entries(&self, uids: &[Uid]) -> Vec<Entry> {
-        uids.iter().filter_map(|&uid| self.selection.entry(uid).cloned()).collect()
+        self.selection.numbered(uids).map(|(_, entry)| entry.clone()).collect()
     }
 
     /// For a message whose content is missing. If it is still in the mailbox, that is damage.

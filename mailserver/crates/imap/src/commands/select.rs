@@ -76,7 +76,7 @@ async fn resynchronise(selection: &Selection, resync: Resync, wire: &mut Wire) -
     let asked = resync.uids.map_or(vec![1..=last], |uids| uids.ranges(last));
     selection.report_vanished(&asked, since, wire).await?;
     for entry in selection.known().changed_since(since).filter(|entry| contains(&asked, entry.uid().0)) {
-        selection.write_update(entry, true, &mut wire.out);
+        selection.write_update(entry, &mut wire.out);
         wire.pace().await?;
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! STORE (RFC 9051 §6.4.6, RFC 7162 §3.1.3).
 
-use store::{Entry, Error, FlagUpdate, Flags, ModSeq, Rights, Uid, Updated};
+use futures::{StreamExt, stream};
+use store::{Entry, FlagUpdate, Flags, ModSeq, Rights, Uid, Updated};
 
 use super::Selected;
 use crate::completion::{Done, Failure, NO_RIGHT, Outcome};
@@ -9,7 +10,7 @@ use crate::syntax::{FlagChange, Numbering, SequenceSet, StoreRequest};
 
 /// Keeps the entries in hand few, however large the set.
 const MESSAGES_AT_ONCE: usize = 4096;
-pub const UNCONDITIONALLY: ModSeq = ModSeq(u64::MAX);
+const UNCONDITIONALLY: ModSeq = ModSeq(u64::MAX);
 
 impl Selected<'_> {
     pub(super) async fn store(&mut self, request: StoreRequest) -> Outcome {
@@ -17,26 +18,34 @@ impl Selected<'_> {
         let update = self.permitted_update(change, flags::to_store(&flags)?)?;
         let since = unchanged_since.map_or(UNCONDITIONALLY, ModSeq);
         let (mut some_expunged, mut modified) = (false, Vec::new());
-        for uids in self.targets(numbering, &set).await?.chunks(MESSAGES_AT_ONCE) {
-            let updated = self.update_flags(uids, &update, since).await.map_err(Failure::in_selected)?;
+        let (targets, mailbox) = (self.targets(numbering, &set).await?, self.selection.mailbox.clone());
+        let commit = async |uids| (uids, mailbox.update_flags_unless_changed(uids, &update, since).await);
+        // The next is committed while one is answered for.
+        let mut commits = stream::iter(Vec::from_iter(targets.chunks(MESSAGES_AT_ONCE).map(commit))).buffered(2);
+        while let Some((uids, updated)) = commits.next().await {
+            let updated = updated.map_err(Failure::in_selected)?;
+            let leaves_nothing_untold = self.selection.is_all_told() && updated.len() == uids.len();
             some_expunged |= updated.len() < uids.len();
+            self.note_updated(uids, &updated);
+            let mut told = self.selection.known().cursor();
             for Updated { entry, previous_modseq } in &updated {
-                let known = self.selection.known().get(entry.uid());
+                let Some((position, known)) = told.locate(entry.uid()) else { continue };
                 // Even a silent STORE reports what another connection has changed.
                 let is_refused = *previous_modseq > since;
-                let is_expected =
-                    !is_refused && known.is_some_and(|known| update.apply(known.flags()) == *entry.flags());
-                let has_new_modseq =
-                    self.wire.out.dialect.condstore && known.map(Entry::modseq) != Some(entry.modseq());
-                if !silent || !is_expected || has_new_modseq || unchanged_since.is_some() {
-                    self.selection.write_update(entry, !silent || !is_expected, &mut self.wire.out);
+                let with_flags = !silent || is_refused || update.apply(known.flags()) != *entry.flags();
+                let has_new_modseq = self.wire.out.dialect.condstore && known.modseq() != entry.modseq();
+                if with_flags || has_new_modseq || unchanged_since.is_some() {
+                    self.selection.write_numbered(position as u32 + 1, entry, with_flags, &mut self.wire.out);
                     if self.wire.is_full() {
                         self.wire.pace().await?;
                     }
                 }
                 modified.extend(is_refused.then(|| self.selection.number(entry.uid(), numbering)));
             }
-            self.selection.note_flags_told(updated.iter().map(|updated| updated.entry.uid()));
+            match leaves_nothing_untold {
+                true => self.selection.note_all_told(),
+                false => self.selection.note_flags_told(updated.iter().map(|updated| updated.entry.uid())),
+            }
         }
         self.selection.conclude(self.wire, numbering).await?;
         let modified = (!modified.is_empty()).then(|| format!("MODIFIED {}", SequenceSet::of(modified)));
@@ -66,18 +75,11 @@ impl Selected<'_> {
         })
     }
 
-    /// Returns the entries that still exist. `uids` must ascend.
-    pub(super) async fn update_flags(
-        &mut self,
-        uids: &[Uid],
-        update: &FlagUpdate,
-        since: ModSeq,
-    ) -> Result<Vec<Updated>, Error> {
-        let updated = self.selection.mailbox.update_flags_unless_changed(uids, update, since).await?;
+    /// `uids` must ascend. Those that are not among `updated` no longer exist.
+    pub(super) fn note_updated(&mut self, uids: &[Uid], updated: &[Updated]) {
         let entries = updated.iter().map(|updated| &updated.entry);
         self.selection.note_changed(entries.clone(), &mut self.wire.out);
         let mut present = entries.map(Entry::uid).peekable();
         self.selection.note_expunged(uids.iter().copied().filter(|uid| present.next_if_eq(uid).is_none()));
-        Ok(updated)
     }
 }

@@ -13,6 +13,16 @@ pub use self::sort::sort;
 use crate::loader;
 use crate::syntax::Threading;
 
+/// Work on more messages than this would hold up the other connections of a thread.
+pub const AT_ONCE: usize = 4096;
+
+async fn aside<T: Send + 'static>(messages: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    if messages <= AT_ONCE {
+        return Ok(work());
+    }
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Unavailable(error.to_string()))
+}
+
 /// Stands for a subject or a Message-ID, so that long ones cost no more.
 type Digest = [u8; 16];
 
@@ -62,9 +72,9 @@ pub async fn thread(
         }
     };
     describe_each(account, entries, add).await?;
-    let forest = match threading {
+    let forest = move || match threading {
         Threading::OrderedSubject => Forest::by_subject(messages),
         Threading::References => Forest::by_references(messages, links.into_parents()),
     };
-    Ok(forest.spell())
+    aside(entries.len(), || forest().spell()).await
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use message::{Address, AddressKind, Description, Envelope, decode_header, fold};
 use store::{Account, Entry, Error, Uid};
 
-use super::{describe_each, sent_at};
+use super::{AT_ONCE, aside, describe_each, sent_at};
 use crate::syntax::SortKey;
 
 /// Texts that agree so far count as equal.
@@ -25,16 +25,24 @@ pub async fn sort(account: &Account, entries: &[Entry], keys: &[(SortKey, bool)]
     };
     if keys.iter().all(|(key, _)| matches!(key, SortKey::Arrival | SortKey::Size)) {
         let unneeded = Description::default();
-        entries.iter().for_each(|entry| add(entry, &unneeded));
+        for some in entries.chunks(AT_ONCE) {
+            some.iter().for_each(|entry| add(entry, &unneeded));
+            tokio::task::yield_now().await;
+        }
     } else {
         describe_each(account, entries, add).await?;
     }
+    let keys = keys.to_vec();
+    aside(entries.len(), move || in_order(rows, &keys)).await
+}
+
+fn in_order(mut rows: Vec<(Uid, Vec<Value>)>, keys: &[(SortKey, bool)]) -> Vec<Uid> {
     rows.sort_by(|(_, one), (_, other)| {
         let mut by_key =
             one.iter().zip(other).zip(keys).map(|((a, b), (_, reverse))| if *reverse { b.cmp(a) } else { a.cmp(b) });
         by_key.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     });
-    Ok(rows.into_iter().map(|(uid, _)| uid).collect())
+    rows.into_iter().map(|(uid, _)| uid).collect()
 }
 
 fn value(key: SortKey, entry: &Entry, description: &Description) -> Value {

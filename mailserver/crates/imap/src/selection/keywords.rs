@@ -17,7 +17,7 @@ impl Keywords {
     pub fn learn<'a>(&mut self, keywords: impl IntoIterator<Item = &'a str>) -> bool {
         let before = self.0.len();
         for keyword in keywords {
-            if self.0.len() < MAX_ANNOUNCED_KEYWORDS {
+            if self.0.len() < MAX_ANNOUNCED_KEYWORDS && !self.0.contains_key(keyword) {
                 self.0.entry(keyword.to_ascii_lowercase()).or_insert_with(|| keyword.to_owned());
             }
         }

@@ -153,14 +153,15 @@ impl Selection {
         })
     }
 
-    /// With its sequence number.
-    pub fn locate(&self, uid: Uid) -> Option<(u32, &Entry)> {
-        let (position, known) = self.known.locate(uid)?;
-        let newer = if self.is_all_told() { None } else { self.latest.get(uid) };
-        Some((position as u32 + 1, newer.unwrap_or(known)))
+    /// The same for some, each with its sequence number.
+    pub fn numbered<'a>(&'a self, uids: &'a [Uid]) -> impl Iterator<Item = (u32, &'a Entry)> {
+        let (mut known, mut latest) = (self.known.cursor(), self.latest.cursor());
+        uids.iter().filter_map(move |uid| {
+            known.locate(*uid).map(|(position, told)| (position as u32 + 1, latest.get(*uid).unwrap_or(told)))
+        })
     }
 
-    fn is_all_told(&self) -> bool {
+    pub fn is_all_told(&self) -> bool {
         self.known.is_shared_with(&self.latest)
     }
 
@@ -187,7 +188,8 @@ impl Selection {
         if numbering == Numbering::Uid || set.is_saved() {
             for range in if set.is_saved() { self.saved.clone() } else { set.ranges(self.last_uid()) } {
                 let entries = self.known.range(Uid(*range.start())..=Uid(*range.end()));
-                uids.extend(entries.map(Entry::uid).filter(|&uid| self.is_all_told() || !self.is_expunged(uid)));
+                let mut latest = self.latest.cursor();
+                entries.map(Entry::uid).filter(|&uid| latest.get(uid).is_some()).for_each(|uid| uids.push(uid));
             }
             return Ok(uids);
         }
@@ -195,7 +197,7 @@ impl Selection {
         for range in set.ranges(self.known.len() as u32) {
             let (low, high) =
                 uid_at(*range.start()).zip(uid_at(*range.end())).ok_or(Failure::Bad("No such message"))?;
-            uids.extend(self.known.range(low..=high).map(Entry::uid));
+            self.known.range(low..=high).for_each(|entry| uids.push(entry.uid()));
         }
         Ok(uids)
     }
@@ -243,8 +245,14 @@ impl Selection {
         if self.is_all_told() {
             return;
         }
-        let entries = uids.into_iter().filter_map(|uid| self.latest.get(uid));
-        let changed: Vec<_> = entries.filter(|&entry| self.known.get(entry.uid()) != Some(entry)).collect();
+        let (mut known, mut latest) = (self.known.cursor(), self.latest.cursor());
+        let entries = uids.into_iter().filter_map(|uid| latest.get(uid));
+        let changed: Vec<_> = entries.filter(|&entry| known.get(entry.uid()) != Some(entry)).collect();
         self.known.update(changed.into_iter().map(|entry| (entry.uid(), Some(entry))));
+    }
+
+    /// The same if nothing else is untold. It spares a second copy of what has changed.
+    pub fn note_all_told(&mut self) {
+        self.known = self.latest.clone();
     }
 }

@@ -111,7 +111,7 @@ impl Selection {
         }
         for entry in difference.changed {
             if wire.out.dialect.condstore || before.get(entry.uid()).map(Entry::flags) != Some(entry.flags()) {
-                self.write_update(entry, true, &mut wire.out);
+                self.write_update(entry, &mut wire.out);
                 wire.pace().await?;
             }
         }
@@ -149,8 +149,12 @@ impl Selection {
         out.line(format_args!("* OK [HIGHESTMODSEQ {}] All is known up to here", self.known_modseq));
     }
 
-    pub fn write_update(&self, entry: &Entry, with_flags: bool, out: &mut Output) {
-        out.put("* ").number(self.sequence_number(entry.uid())).put(" FETCH (UID ").number(entry.uid().0);
+    pub fn write_update(&self, entry: &Entry, out: &mut Output) {
+        self.write_numbered(self.sequence_number(entry.uid()), entry, true, out);
+    }
+
+    pub fn write_numbered(&self, number: u32, entry: &Entry, with_flags: bool, out: &mut Output) {
+        out.put("* ").number(number).put(" FETCH (UID ").number(entry.uid().0);
         if with_flags {
             self.write_flags(entry, out.put(" "));
         }
@@ -161,10 +165,12 @@ impl Selection {
     }
 
     pub fn write_flags(&self, entry: &Entry, out: &mut Output) {
-        let (recent, mut gap) = (self.is_recent(entry.uid()).then_some(r"\Recent"), "");
+        let mut is_first = true;
         out.put("FLAGS (");
-        let names = entry.flags().system().map(SystemFlag::name).chain(recent).chain(entry.flags().keywords());
-        names.for_each(|name| _ = out.put(std::mem::replace(&mut gap, " ")).put(name));
+        let mut write = |name| _ = if std::mem::take(&mut is_first) { out.put(name) } else { out.put(" ").put(name) };
+        entry.flags().system().map(SystemFlag::name).for_each(&mut write);
+        self.is_recent(entry.uid()).then(|| write(r"\Recent"));
+        entry.flags().keywords().for_each(write);
         out.put(")");
     }
 }

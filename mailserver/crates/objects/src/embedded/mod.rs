@@ -168,6 +168,10 @@ impl Objects for Embedded {
         self.mutate(object, Mutation::Unlock(lock.clone()), 0).await.map(drop)
     }
 
+    fn is_only_client(&self) -> bool {
+        true
+    }
+
     async fn list(
         &self,
         pool: &Pool,

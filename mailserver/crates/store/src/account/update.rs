@@ -50,7 +50,8 @@ impl Change for UpdateFlags {
     async fn decide(&self, txn: &mut Transaction) -> Attempt<Vec<Updated>> {
         let (mut edit, entries) = self.mailbox.edit(txn).await?;
         let mut updated = Vec::with_capacity(self.uids.len());
-        for before in self.uids.iter().filter_map(|uid| entries.get(*uid)) {
+        let mut cursor = entries.cursor();
+        for before in self.uids.iter().filter_map(|uid| cursor.get(*uid)) {
             let flags =
                 if before.modseq() > self.since { before.flags().clone() } else { self.update.apply(before.flags()) };
             flags.check_size()?;

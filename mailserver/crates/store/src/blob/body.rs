@@ -5,12 +5,14 @@ use bytes::Bytes;
 use message::{Description, Needle, Progress, Scan, TextExtractor};
 
 use crate::blob::BlobRef;
+use crate::cache::Slot;
 use crate::journal::{Journal, Reader};
 use crate::layout::{self, Key};
 use crate::{Error, MessageNumber};
 
 /// The most that is worked on between two chances for other tasks to run.
 const PIECE: u64 = 64 * 1024;
+const MAX_CACHED_BYTES: u64 = 256 << 10;
 
 /// The bytes of one stored message, header included. It holds at most one chunk in memory, and
 /// returns nothing that has not passed its checksum.
@@ -22,6 +24,7 @@ pub struct Body {
     blob: BlobRef,
     /// With where it starts.
     last_chunk: Option<(u64, Bytes)>,
+    uses_cache: bool,
 }
 
 impl Body {
@@ -30,7 +33,12 @@ impl Body {
     }
 
     pub(crate) fn named_by(journal: &Arc<Journal>, record: Key, blob: BlobRef) -> Self {
-        Self { journal: Arc::clone(journal), record, blob, last_chunk: None }
+        Self { journal: Arc::clone(journal), record, blob, last_chunk: None, uses_cache: false }
+    }
+
+    /// From now on a small message may come from this process's memory, and stays there.
+    pub fn use_cache(&mut self) {
+        self.uses_cache = self.blob.size <= MAX_CACHED_BYTES;
     }
 
     pub fn size(&self) -> u64 {
@@ -106,7 +114,14 @@ impl Body {
         // Each further round takes a conversion, of which there is one for each schema.
         loop {
             let place = self.blob.locate(&self.journal, offset);
+            let (account, slot) = (&self.journal.account, Slot::Chunk(self.blob.guid, place.start));
+            if let Some(chunk) = self.uses_cache.then(|| context.cache.get::<Bytes>(account, slot)).flatten() {
+                return Ok((place.start, Bytes::clone(&chunk)));
+            }
             if let Some(chunk) = place.read(context).await? {
+                if self.uses_cache {
+                    context.cache.put(account, slot, Arc::new(chunk.clone()), chunk.len() as u64);
+                }
                 return Ok((place.start, chunk));
             }
             let record = |mut reader: Reader| async move { reader.get::<Naming>(key.clone()).await };

@@ -13,7 +13,7 @@ use crate::{Error, compression, layout};
 
 /// More than this is compressed and hashed off the async threads.
 const LARGE_BYTES: u64 = 128 << 10;
-const ZSTD_LEVEL: i32 = 3;
+const ZSTD_LEVEL: i32 = 1;
 const CHECKSUM_BYTES: usize = 16;
 
 /// All that is needed to read a blob and to know that it is whole.

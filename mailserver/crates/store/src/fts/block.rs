@@ -11,9 +11,9 @@
 use std::collections::BTreeMap;
 use std::ops::{BitAndAssign, BitOrAssign};
 
-use foldhash::{HashMap, HashSet};
 use message::{HeaderText, Places};
 
+use super::lexicon::Lexicon;
 use super::sealed::damaged;
 use super::word_list::WordList;
 use crate::Error;
@@ -46,15 +46,19 @@ impl Set {
     }
 
     pub fn members(self) -> impl Iterator<Item = u8> {
-        let bytes = (0..).zip(self.0).filter(|(_, byte)| *byte != 0);
-        bytes.flat_map(|(index, byte): (u8, u8)| {
-            (0..8).filter(move |bit| byte & (1 << bit) != 0).map(move |bit| index * 8 + bit)
+        (0..).zip(self.quarters()).flat_map(|(quarter, bits): (u8, u64)| {
+            let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests.take_while(|rest| *rest != 0).map(move |rest| quarter * 64 + rest.trailing_zeros() as u8)
         })
     }
 
+    fn quarters(self) -> [u64; 4] {
+        std::array::from_fn(|index| u64::from_le_bytes(self.0.as_chunks().0[index]))
+    }
+
     pub fn write(self, out: &mut Vec<u8>) {
-        match self.0.iter().map(|byte| byte.count_ones()).sum::<u32>() {
-            count @ ..32 => out.extend([count as u8].into_iter().chain(self.members())),
+        match self.quarters().map(u64::count_ones).iter().sum::<u32>() {
+            count @ ..32 => [count as u8].into_iter().chain(self.members()).for_each(|byte| out.push(byte)),
             _ => out.extend([BITMAP].into_iter().chain(self.0)),
         }
     }
@@ -146,10 +150,9 @@ impl HeaderGroup {
 
 #[derive(Default)]
 pub(super) struct Block {
-    pub postings: BTreeMap<(WordHash, Places), Set>,
+    pub postings: Vec<(WordHash, Places, Set)>,
     pub incomplete: Set,
-    /// By [`Part`].
-    pub words: [HashSet<Vec<u8>>; 2],
+    pub words: Lexicon,
     pub headers: Vec<(u8, HeaderText)>,
 }
 
@@ -158,31 +161,41 @@ impl Block {
     pub fn of(mut lists: Vec<(u8, WordList)>, buckets: u64) -> Self {
         lists.sort_by_cached_key(|(offset, list)| (list.bytes(), *offset));
         let mut incomplete: Set = lists.iter().filter(|(_, list)| list.is_incomplete).map(|(at, _)| *at).collect();
-        let (mut found, mut bytes) = (HashMap::<(&[u8], Places), Set>::default(), 0);
-        for (offset, word) in lists.iter().flat_map(|(offset, list)| list.words().map(|word| (*offset, word))) {
-            if let Some(messages) = found.get_mut(&word) {
-                messages.insert(offset);
-            } else if found.len() < MAX_WORDS && bytes < MAX_WORD_BYTES {
-                bytes += word.0.len();
-                found.insert(word, [offset].into_iter().collect());
-            } else {
-                incomplete.insert(offset);
-            }
+        let size: u64 = lists.iter().map(|(_, list)| list.bytes()).sum();
+        let (mut words, mut bytes) = (Lexicon::with_room_for(MAX_WORDS.min(size as usize / 64)), 0);
+        let mut postings: Vec<(WordHash, Places, Set)> = Vec::new();
+        // Each word's last posting, and each posting's places and the one before it.
+        let (mut lasts, mut links) = (Vec::<u32>::new(), Vec::<(Places, Option<u32>)>::new());
+        for (offset, list) in &lists {
+            list.words().for_each(|(word, places)| {
+                let last = words.number_of(word).map(|number| lasts[number]);
+                let mut of_word = std::iter::successors(last, |at| links[*at as usize].1).map(|at| at as usize);
+                if let Some(at) = of_word.find(|at| links[*at].0 == places) {
+                    postings[at].2.insert(*offset);
+                } else if postings.len() < MAX_WORDS && bytes < MAX_WORD_BYTES {
+                    bytes += word.len();
+                    let number = words.add(word, Part::meeting(places));
+                    lasts.resize(lasts.len().max(number + 1), 0);
+                    lasts[number] = postings.len() as u32;
+                    links.push((places, last));
+                    let hash = last.map_or_else(|| WordHash::of(word, buckets), |at| postings[at as usize].0);
+                    postings.push((hash, places, [*offset].into_iter().collect()));
+                } else {
+                    incomplete.insert(*offset);
+                }
+            });
         }
-        let headers = lists.iter().filter_map(|(offset, list)| Some((*offset, list.header.clone()?))).collect();
-        let mut block = Self { incomplete, headers, ..Self::default() };
-        for ((word, places), messages) in found {
-            *block.postings.entry((WordHash::of(word, buckets), places)).or_default() |= messages;
-            Part::meeting(places).for_each(|part| _ = block.words[part as usize].insert(word.to_vec()));
-        }
-        block
+        let headers = lists.into_iter().filter_map(|(offset, list)| Some((offset, list.header?))).collect();
+        Self { postings, incomplete, words, headers }
     }
 
     pub fn dictionary(&self, part: Part) -> WordList {
-        let mut words = Vec::from_iter(&self.words[part as usize]);
-        // So they compress best.
+        // Sorted, they compress best. Comparing their starts as numbers settles nearly every pair.
+        let start =
+            |word: &[u8]| word.iter().zip((0..8).rev()).map(|(byte, at)| u64::from(*byte) << (8 * at)).sum::<u64>();
+        let mut words = Vec::from_iter(self.words.of(part).map(|word| (start(word), word)));
         words.sort_unstable();
-        let mut dictionary = WordList::new(words.into_iter().map(|word| (&word[..], part.places())), false);
+        let mut dictionary = WordList::new(words.into_iter().map(|(_, word)| (word, part.places())), false);
         dictionary.incomplete_offsets = self.incomplete.members().collect();
         dictionary
     }
@@ -201,9 +214,10 @@ impl Block {
         let mut empty = Vec::new();
         self.incomplete.write(&mut empty);
         let mut buckets = vec![empty; count as usize];
-        for ((hash, places), messages) in &self.postings {
+        for (hash, places, messages) in &self.postings {
             let bucket = &mut buckets[usize::from(hash.bucket)];
-            bucket.extend(hash.rest.into_iter().chain([places.0]));
+            bucket.extend_from_slice(&hash.rest);
+            bucket.push(places.0);
             messages.write(bucket);
         }
         buckets

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::block::{Block, HeaderGroup, Part, Set, WordHash, read_bucket};
 use super::compute;
@@ -22,7 +22,7 @@ pub(super) async fn copy(old: Objects<'_>, number: u64, live: Set, hashed: &mut 
     let take = |_, bucket, bytes: &[u8]| {
         let incomplete = read_bucket(bucket, bytes, |hash, places, mut messages| {
             messages &= live;
-            block.postings.extend((!messages.is_empty()).then_some(((hash, places), messages)));
+            block.postings.extend((!messages.is_empty()).then_some((hash, places, messages)));
         });
         block.incomplete |= incomplete?;
         Ok(())
@@ -45,19 +45,20 @@ pub(super) async fn copy(old: Objects<'_>, number: u64, live: Set, hashed: &mut 
 
     let (dictionaries, size) = (hashed.clone(), hashed.values().map(|known| known.0.bytes()).sum());
     let name_the_words = move || {
-        let parts =
-            block.postings.keys().flat_map(|(hash, places)| Part::meeting(*places).map(|part| ((*hash, part), false)));
+        let parts = block
+            .postings
+            .iter()
+            .flat_map(|(hash, places, _)| Part::meeting(*places).map(|part| ((*hash, part), false)));
         let mut is_named: HashMap<(WordHash, Part), bool> = parts.collect();
-        let mut words: [HashSet<Vec<u8>>; 2] = Default::default();
         for ((_, part), known) in &dictionaries {
             for ((word, _), hash) in known.0.words().zip(&known.1) {
                 if let Some(is_named) = is_named.get_mut(&(*hash, *part)) {
                     *is_named = true;
-                    words[*part as usize].insert(word.to_vec());
+                    block.words.add(word, [*part]);
                 }
             }
         }
-        is_named.values().all(|is_named| *is_named).then_some(Block { words, ..block })
+        is_named.values().all(|is_named| *is_named).then_some(block)
     };
     compute(size, name_the_words)
         .await?

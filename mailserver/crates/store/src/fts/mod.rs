@@ -23,6 +23,7 @@ mod copy;
 mod documents;
 mod due;
 mod fold;
+mod lexicon;
 mod objects;
 mod query;
 mod runs;

@@ -129,13 +129,13 @@ impl<'a> Objects<'a> {
             (known.iter().map(|(_, words)| words.bytes()).sum::<u64>(), self.journal.bounds().block_size());
         let encode = move || {
             for (part, words) in known {
-                words.words().for_each(|(word, _)| _ = block.words[part as usize].remove(word));
+                words.words().for_each(|(word, _)| block.words.remove(word, part));
             }
             let dictionary = Part::BOTH.map(|part| packed(Dictionary(part).key(number), &block.dictionary(part)));
             let mut dictionary = dictionary.into_iter().collect::<Result<Vec<_>, _>>()?;
             // In the dictionary's own write, so that a rival fold cannot leave one that belongs to another.
             for part in Part::BOTH {
-                let slices = runs::build(&block.words[part as usize], block.incomplete, part, size);
+                let slices = runs::build(block.words.of(part), block.incomplete, part, size);
                 for (slice, content) in (0..).zip(slices) {
                     let key = Slice(part, slice).key(number);
                     dictionary.push((key.clone(), Sealed::encode(&key, content)));

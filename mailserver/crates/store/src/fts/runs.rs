@@ -10,7 +10,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use foldhash::HashSet;
 use futures::TryStreamExt;
 use message::{Pattern, WORD_END};
 
@@ -60,9 +59,14 @@ impl Run {
     }
 }
 
-pub(super) fn build(words: &HashSet<Vec<u8>>, incomplete: Set, part: Part, block_size: u64) -> Vec<Vec<u8>> {
+pub(super) fn build<'a>(
+    words: impl Iterator<Item = &'a [u8]>,
+    incomplete: Set,
+    part: Part,
+    block_size: u64,
+) -> Vec<Vec<u8>> {
     let (slices, bits_per_run) = shape(part, block_size);
-    let mut all: Vec<Run> = words.iter().flat_map(|word| runs(word)).collect();
+    let mut all: Vec<Run> = words.flat_map(runs).collect();
     all.sort_unstable();
     all.dedup();
     let bytes = all.len() * bits_per_run / 8 / usize::from(slices) + 1;

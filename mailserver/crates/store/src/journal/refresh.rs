@@ -13,8 +13,6 @@ use crate::journal::{Journal, Position, Reader, Record, Snapshot};
 use crate::layout::{APPLIED, HEAD, JOURNAL_PREFIX, Key, REGISTRY, SEQ};
 use crate::{Error, account, format};
 
-/// Records asked for by key on top of a cached snapshot, and more among rivals. Further behind, the whole ring is read.
-const RECORDS_AHEAD: u64 = 16;
 const MAX_READS: usize = 8;
 
 impl Journal {
@@ -40,13 +38,19 @@ impl Journal {
         }
     }
 
+    /// Records asked for by key on top of a cached snapshot. Further behind, the whole ring is read.
+    fn records_ahead(&self) -> u64 {
+        match (self.has_rival(), self.context.objects.is_only_client() && !self.is_committing()) {
+            (true, _) => 64,
+            (false, false) => 16,
+            (false, true) => 0,
+        }
+    }
+
     async fn read_registry(self: &Arc<Self>, known: Option<Arc<Snapshot>>, also: &[Key]) -> Attempt<Reader> {
         let op = ReadOp::default().keys([SEQ, APPLIED, HEAD]).keys(also.iter().map(|key| &key.name));
         let op = match &known {
-            Some(known) => op.keys(
-                (1..=RECORDS_AHEAD * if self.has_rival() { 4 } else { 1 })
-                    .map(|ahead| self.slot(Seq(known.seq().0 + ahead))),
-            ),
+            Some(known) => op.keys((1..=self.records_ahead()).map(|ahead| self.slot(Seq(known.seq().0 + ahead)))),
             None => op.range(KeyRange {
                 prefix: JOURNAL_PREFIX.into(),
                 max: self.bounds().journal_slots as usize,

@@ -24,6 +24,39 @@ pub struct Difference<'a> {
     pub removed: Vec<Uid>,
 }
 
+/// Finds any entry, and the one after the last without a search.
+pub struct Cursor<'a> {
+    entries: &'a Entries,
+    position: usize,
+    /// Of the pack, from `position` on.
+    rest: &'a [Entry],
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub fn get(&mut self, uid: Uid) -> Option<&'a Entry> {
+        self.locate(uid).map(|(_, entry)| entry)
+    }
+
+    /// With its position, counted from 0.
+    #[inline]
+    pub fn locate(&mut self, uid: Uid) -> Option<(usize, &'a Entry)> {
+        if self.rest.first().is_none_or(|next| next.uid != uid.0) {
+            self.seek(uid)?;
+        }
+        self.position += 1;
+        Some((self.position - 1, self.rest.split_off_first()?))
+    }
+
+    fn seek(&mut self, uid: Uid) -> Option<()> {
+        let group = self.entries.0.child(group_number(uid))?;
+        let pack = group.child(pack_number(uid))?;
+        let at = find(&pack.items, uid).ok()?;
+        (self.position, self.rest) = (group.offset + pack.offset + at, &pack.items[at..]);
+        Some(())
+    }
+}
+
 fn pack_number(uid: Uid) -> u32 {
     uid.0 / UIDS_PER_PACK
 }
@@ -51,16 +84,14 @@ impl Entries {
     }
 
     pub fn get(&self, uid: Uid) -> Option<&Entry> {
-        self.locate(uid).map(|(_, entry)| entry)
+        self.cursor().get(uid)
     }
 
-    /// The entry with its position, counted from 0.
-    pub fn locate(&self, uid: Uid) -> Option<(usize, &Entry)> {
-        let group = self.0.child(group_number(uid))?;
-        let pack = group.child(pack_number(uid))?;
-        find(&pack.items, uid).ok().map(|at| (group.offset + pack.offset + at, &pack.items[at]))
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { entries: self, position: 0, rest: &[] }
     }
 
+    /// The entry at this position, counted from 0.
     pub fn nth(&self, position: usize) -> Option<&Entry> {
         let (group, position) = self.0.child_at(position)?;
         let (pack, position) = group.child_at(position)?;
@@ -117,7 +148,7 @@ impl Entries {
                 while let Some(&(first, _)) = changes.peek().filter(|next| group_number(next.0) == group_number(first))
                 {
                     let run = std::iter::from_fn(|| changes.next_if(|next| pack_number(next.0) == pack_number(first)));
-                    let edit = |entries: &mut _| run.for_each(|(uid, entry)| set_in_pack(entries, uid, entry));
+                    let edit = |entries: &mut _| set_in_pack(entries, run);
                     group.edit_child(pack_number(first), |pack| pack.edit_entries(edit));
                 }
             });
@@ -128,8 +159,9 @@ impl Entries {
     pub fn since<'a>(&'a self, older: &Self) -> Difference<'a> {
         let mut difference = Difference::default();
         for (pack, before) in self.packs_not_shared_with(older) {
-            for entry in pack {
-                match find(before, entry.uid()) {
+            for (index, entry) in pack.iter().enumerate() {
+                let is_in_step = before.get(index).is_some_and(|twin| twin.uid == entry.uid);
+                match if is_in_step { Ok(index) } else { find(before, entry.uid()) } {
                     Ok(at) if before[at] == *entry => {}
                     Ok(_) => difference.changed.push(entry),
                     Err(_) => difference.added.push(entry),
@@ -170,12 +202,17 @@ impl Entries {
     }
 }
 
-pub(super) fn set_in_pack(entries: &mut Vec<Entry>, uid: Uid, value: Option<&Entry>) {
-    match (find(entries, uid), value) {
-        (Ok(at), Some(entry)) => entries[at] = entry.clone(),
-        (Err(at), Some(entry)) => entries.insert(at, entry.clone()),
-        (Ok(at), None) => drop(entries.remove(at)),
-        (Err(_), None) => {}
+pub(super) fn set_in_pack<'a>(entries: &mut Vec<Entry>, finals: impl IntoIterator<Item = (Uid, Option<&'a Entry>)>) {
+    let mut next = 0;
+    for (uid, value) in finals {
+        let found =
+            if entries.get(next).is_some_and(|entry| entry.uid == uid.0) { Ok(next) } else { find(entries, uid) };
+        match (found, value) {
+            (Ok(at), Some(entry)) => (entries[at], next) = (entry.clone(), at + 1),
+            (Err(at), Some(entry)) => entries.insert(at, entry.clone()),
+            (Ok(at), None) => drop(entries.remove(at)),
+            (Err(_), None) => {}
+        }
     }
 }
 
@@ -222,6 +259,9 @@ mod tests {
             let uids: Vec<Uid> = model.keys().copied().collect();
             assert_eq!(entries.position(low), uids.binary_search(&low));
             assert!(entries.range(low..=high).eq(model.values().filter(|entry| (low..=high).contains(&entry.uid()))));
+            let mut cursor = entries.cursor();
+            assert!(uids.iter().map_while(|uid| cursor.locate(*uid)).eq(model.values().enumerate()));
+            assert_eq!((cursor.get(high), cursor.get(low)), (model.get(&high), model.get(&low)));
             let since = ModSeq(round.saturating_sub(5));
             assert!(entries.changed_since(since).eq(model.values().filter(|entry| entry.modseq() > since)));
             assert!(entries.unseen().eq(model.values().filter(|entry| !entry.flags.has(SystemFlag::Seen))));

@@ -14,7 +14,7 @@ mod view;
 pub(crate) use acl::Grant;
 pub use acl::{Grantee, GroupName, Identifier, Rights, RightsUpdate};
 pub(crate) use edit::{ExpungeBatch, MailboxEdit};
-pub use entries::{Difference, Entries};
+pub use entries::{Cursor, Difference, Entries};
 pub(crate) use entry::EntryChanges;
 pub use entry::{Entry, InternalDate};
 pub use header::{Mailbox, SpecialUse};

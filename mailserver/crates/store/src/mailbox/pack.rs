@@ -37,7 +37,7 @@ impl Pack {
     /// With these final values, for a pack in UID order.
     pub fn with<'a>(self, finals: impl IntoIterator<Item = (Uid, Option<&'a Entry>)>) -> Self {
         let mut entries = self.into_entries();
-        finals.into_iter().for_each(|(uid, entry)| set_in_pack(&mut entries, uid, entry));
+        set_in_pack(&mut entries, finals);
         entries.into()
     }
 
@@ -130,8 +130,12 @@ fn write(entries: &[Entry]) -> Vec<u8> {
                 large => encode_varint(large, &mut rows),
             }
         }
-        rows.extend(has_other_keywords.then(|| keywords.encode_length_delimited_to_vec()).unwrap_or_default());
-        rows.extend(pop3.map(|facts| facts.encode_length_delimited_to_vec()).unwrap_or_default());
+        if has_other_keywords {
+            rows.extend(keywords.encode_length_delimited_to_vec());
+        }
+        if let Some(facts) = pop3 {
+            rows.extend(facts.encode_length_delimited_to_vec());
+        }
     }
     rows
 }

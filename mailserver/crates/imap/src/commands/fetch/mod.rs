@@ -5,7 +5,6 @@ mod respond;
 use store::{Entry, Error, FlagUpdate, Flags, ModSeq, Rights, SystemFlag, Uid};
 
 use super::Selected;
-use super::store_flags::UNCONDITIONALLY;
 use crate::completion::{DONE, Failure, Outcome, log_fault};
 use crate::loader::{self, Bodies};
 use crate::syntax::{FetchItem, FetchRequest, Numbering, SectionItem, SectionText};
@@ -100,8 +99,8 @@ impl Selected<'_> {
 
     /// What clients ask of a whole mailbox.
     async fn fetch_from_entries(&mut self, plan: &Plan, uids: &[Uid]) -> Result<(), Failure> {
-        for &uid in uids {
-            respond_from_entry(&plan.items, uid, self.selection, &mut self.wire.out)?;
+        for (number, entry) in self.selection.numbered(uids) {
+            respond_from_entry(&plan.items, (number, entry), self.selection, &mut self.wire.out)?;
             if self.wire.is_full() {
                 self.wire.pace().await?;
             }
@@ -136,7 +135,7 @@ impl Selected<'_> {
         let wanted: Vec<_> = messages.iter().map(|message| (&message.entry, message.first_offset(section))).collect();
         let mut bodies = match (self.selection.half_read.take().map(|kept| *kept), &wanted[..]) {
             (Some((uid, body)), &[(entry, offset)]) if entry.uid() == uid => Bodies::of_one(body, offset),
-            _ => Bodies::new(&self.selection.account, wanted).await?,
+            _ => Bodies::new(&self.selection.account, wanted).await?.cached(),
         };
         let mut messages = messages.into_iter();
         while let Some(group) = bodies.next_group().await {
@@ -193,8 +192,11 @@ impl Selected<'_> {
         let unseen = messages.iter().filter(|message| !message.entry.flags().has(SystemFlag::Seen));
         let unseen: Vec<_> = unseen.map(|message| message.entry.uid()).collect();
         let updated = self
-            .update_flags(&unseen, &FlagUpdate::Add(Flags::default().with(SystemFlag::Seen)), UNCONDITIONALLY)
+            .selection
+            .mailbox
+            .update_flags(&unseen, &FlagUpdate::Add(Flags::default().with(SystemFlag::Seen)))
             .await;
+        let updated = updated.inspect(|updated| self.note_updated(&unseen, updated));
         updated.inspect_err(log_fault).unwrap_or_default().iter().map(|updated| updated.entry.uid()).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use message::{Description, TransferDecoder};
-use store::{Body, Entry, Error, Uid};
+use store::{Body, Entry, Error};
 
 use crate::completion::{Failure, log_fault};
 use crate::response::Output;
@@ -115,11 +115,10 @@ impl Fetched {
 /// The whole response, for items that need nothing but the entry.
 pub fn respond_from_entry(
     items: &[FetchItem],
-    uid: Uid,
+    (number, entry): (u32, &Entry),
     selection: &Selection,
     out: &mut Output,
 ) -> Result<(), Failure> {
-    let Some((number, entry)) = selection.locate(uid) else { return Ok(()) };
     out.put("* ").number(number).put(" FETCH (");
     for (index, item) in items.iter().enumerate() {
         write_attribute(item, entry, selection, if index == 0 { out } else { out.put(" ") })?;

@@ -37,10 +37,10 @@ impl Selected<'_> {
                 returns = returns.or(self.wire.out.dialect.rev2.then(|| Returns { all: true, ..Returns::default() }));
                 ("SEARCH", matching)
             }
-            Order::Sorted(keys) => ("SORT", order::sort(account, &self.entries(&matching), &keys).await?),
+            Order::Sorted(keys) => ("SORT", order::sort(account, &self.many_entries(&matching).await, &keys).await?),
             Order::Threads(threading) => {
                 let number = |entry: &Entry| self.selection.number(entry.uid(), numbering);
-                let threads = order::thread(account, &self.entries(&matching), threading, number).await?;
+                let threads = order::thread(account, &self.many_entries(&matching).await, threading, number).await?;
                 self.wire.out.text(if threads.is_empty() { "* THREAD" } else { "* THREAD " });
                 for piece in threads.as_bytes().chunks(PIECE) {
                     self.wire.out.content(piece);
@@ -54,6 +54,15 @@ impl Selected<'_> {
             Some(returns) => self.write_extended(tag, &uids, returns, numbering, names_modseq).await,
             None => self.write_plain(name, &uids, numbering, names_modseq).await,
         }
+    }
+
+    async fn many_entries(&self, uids: &[Uid]) -> Vec<Entry> {
+        let mut entries = Vec::with_capacity(uids.len());
+        for some in uids.chunks(order::AT_ONCE) {
+            entries.extend(self.entries(some));
+            tokio::task::yield_now().await;
+        }
+        entries
     }
 
     async fn write_plain(
