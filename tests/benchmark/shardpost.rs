@@ -15,7 +15,6 @@ use crate::process::{Guard, output, peak_memory, wait_for};
 use crate::{ACCOUNT, Bench, PASSWORD, SECOND_ACCOUNT};
 
 const CONFIG: &str = "
-server: {http_addr: '127.0.0.1:0'}
 lmtp: {addr: '127.0.0.1:0'}
 imap: {addr: '127.0.0.1:0'}
 jmap: {addr: '127.0.0.1:0'}
@@ -47,15 +46,19 @@ pub struct ShardPost {
 impl ShardPost {
     /// `storage` is the part of the configuration that names the store.
     pub fn start(bench: &Bench, name: &str, storage: &str) -> Result<Self> {
-        Self::start_for(bench, name, storage, COLLEAGUES)
+        Self::start_for(bench, name, storage, COLLEAGUES, None)
     }
 
     /// With so many of [`user`].
-    pub fn start_for(bench: &Bench, name: &str, storage: &str, users: usize) -> Result<Self> {
+    pub fn start_for(bench: &Bench, name: &str, storage: &str, users: usize, cache_size: Option<&str>) -> Result<Self> {
         let (binaries, folder) = (bench.binaries.clone(), bench.folder.join(name));
         ensure!(binaries.join("shardpost").is_file(), "there is no shardpost in {binaries:?}");
         std::fs::create_dir(&folder)?;
-        std::fs::write(folder.join("config.yaml"), format!("{storage}{CONFIG}"))?;
+        let cache = cache_size.map(|size| format!(", cache_size: {size}")).unwrap_or_default();
+        std::fs::write(
+            folder.join("config.yaml"),
+            format!("{storage}{CONFIG}server: {{http_addr: '127.0.0.1:0'{cache}}}\n"),
+        )?;
         let users = [ACCOUNT, SECOND_ACCOUNT].map(String::from).into_iter().chain((0..users).map(user));
         std::fs::write(
             folder.join("users"),

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::Run;
-use super::meter::{Figure, Load, measure};
+use super::meter::{Figure, Load, in_turns, measure};
 use super::results::Limit::{AtLeast, AtMost};
 use super::target::Target;
+use super::{Run, floor};
 use crate::lmtp::Lmtp;
 use crate::process::{on_threads, timed};
 use crate::shardpost::user;
@@ -18,11 +18,21 @@ const ACCOUNTS: usize = 100;
 /// Each account gets a block of the full-text index, so that folding it is part of the cost.
 const TO_MANY: usize = 256 * ACCOUNTS;
 const TO_ONE: usize = 256 * 20;
+const ROUNDS: usize = 4;
 const MANY: &str = "LMTP, 100 accounts";
 const ONE: &str = "LMTP, one account";
 
 /// The connections are spread over the targets. A delivery that is not taken at once ends the run.
 pub fn deliver(targets: &[&Target], mail: &[Vec<u8>], to: impl Fn(usize) -> String + Sync) -> Result<Figure> {
+    deliver_on(CONNECTIONS, targets, mail, to)
+}
+
+fn deliver_on(
+    connections: usize,
+    targets: &[&Target],
+    mail: &[Vec<u8>],
+    to: impl Fn(usize) -> String + Sync,
+) -> Result<Figure> {
     let addresses = targets.iter().map(|target| target.lmtp_address()).collect::<Result<Vec<_>>>()?;
     let next = AtomicUsize::new(0);
     let on_one_connection = |connection: usize| -> Result<Vec<Duration>> {
@@ -35,33 +45,39 @@ pub fn deliver(targets: &[&Target], mail: &[Vec<u8>], to: impl Fn(usize) -> Stri
             times.push(time);
         }
     };
-    measure(targets, Load::Writes, || Ok(on_threads(CONNECTIONS, on_one_connection)?.concat()))
+    measure(targets, Load::Writes, || Ok(on_threads(connections, on_one_connection)?.concat()))
 }
 
-/// To accounts that exist.
-fn to_many(run: &Run, target: &Target, mail: &[Vec<u8>]) -> Result<Figure> {
-    deliver(&[target], &run.mail(TO_MANY..TO_MANY + ACCOUNTS), user)?;
-    let figure = deliver(&[target], mail, |number| user(number % ACCOUNTS))?;
-    target.log_in(&user(0))?.select(1 + mail.len().div_ceil(ACCOUNTS)).map(|()| figure)
+/// One round's share.
+fn part(mail: &[Vec<u8>], round: usize) -> &[Vec<u8>] {
+    &mail[mail.len() * round / ROUNDS..mail.len() * (round + 1) / ROUNDS]
 }
 
-fn to_one(targets: &[&Target], mail: &[Vec<u8>], account: usize) -> Result<Figure> {
-    let figure = deliver(targets, mail, |_| user(account))?;
-    targets.iter().try_for_each(|target| target.log_in(&user(account))?.select(mail.len())).map(|()| figure)
+fn create_accounts(run: &Run, target: &Target) -> Result<()> {
+    deliver(&[target], &run.mail(TO_MANY..TO_MANY + ACCOUNTS), user).map(drop)
+}
+
+fn to_many(target: &Target, mail: &[Vec<u8>]) -> Result<Figure> {
+    deliver(&[target], mail, |number| user(number % ACCOUNTS))
 }
 
 pub fn embedded(run: &mut Run) -> Result<()> {
-    let (mail, mut rates) = (run.mail(0..run.size(TO_MANY)), Vec::new());
-    for target in [run.embedded("delivery", ACCOUNTS + 1)?, run.dovecot("delivery", "")?] {
-        let (many, one) = (to_many(run, &target, &mail)?, to_one(&[&target], &mail[..run.size(TO_ONE)], ACCOUNTS)?);
-        run.results.figure(MANY, target.name, &many);
-        run.results.figure(ONE, target.name, &one);
-        rates.push([many.a_second, one.a_second]);
+    let mail = run.mail(0..run.size(TO_MANY));
+    let (some, targets) =
+        (&mail[..run.size(TO_ONE)], [run.embedded("delivery", ACCOUNTS + 1)?, run.dovecot("delivery", "")?]);
+    targets.iter().try_for_each(|target| create_accounts(run, target))?;
+    let many = in_turns(ROUNDS, |rival, round| to_many(&targets[rival], part(&mail, round)))?;
+    let one = in_turns(ROUNDS, |rival, round| deliver(&[&targets[rival]], part(some, round), |_| user(ACCOUNTS)))?;
+    for target in &targets {
+        target.log_in(&user(0))?.select(1 + ROUNDS * part(&mail, 0).len().div_ceil(ACCOUNTS))?;
+        target.log_in(&user(ACCOUNTS))?.select(some.len())?;
     }
-    for (index, (what, times)) in [(MANY, 3.0), (ONE, 5.0)].into_iter().enumerate() {
+    for (what, [ours, theirs], times) in [(MANY, many, 3.0), (ONE, one, 5.0)] {
+        run.results.figure(what, targets[0].name, &ours);
+        run.results.figure(what, targets[1].name, &theirs);
         run.results.bar(
             format!("{what}, embedded: rate ÷ Dovecot's"),
-            rates[0][index] / rates[1][index],
+            ours.a_second() / theirs.a_second(),
             AtLeast(times),
         );
     }
@@ -70,23 +86,29 @@ pub fn embedded(run: &mut Run) -> Result<()> {
 
 pub fn on_ceph(run: &mut Run) -> Result<()> {
     let (mail, ceph) = (run.mail(0..run.size(TO_MANY)), run.ceph("cluster")?);
-    let server = |run: &Run, number: usize| run.on(&ceph, &format!("cluster-{number}"), ACCOUNTS + 2);
+    let server = |run: &Run, number: usize| run.on(&ceph, &format!("cluster-{number}"), ACCOUNTS + 3);
     let (first, some) = (server(run, 0)?, &mail[..run.size(TO_ONE)]);
-    let many = to_many(run, &first, &mail)?;
+    create_accounts(run, &first)?;
+    let [many, floor] = in_turns(ROUNDS, |rival, round| match rival {
+        0 => to_many(&first, part(&mail, round)),
+        _ => floor::measure(&ceph, part(some, round), round, ACCOUNTS),
+    })?;
     run.results.figure(MANY, first.name, &many);
-    #[cfg(feature = "ceph")]
-    {
-        let floor = super::floor::measure(&ceph, some, ACCOUNTS)?;
-        run.results.figure("Blob, guarded write and notify", "the floor", &floor);
-        let times = many.osd_cpu.div_duration_f64(floor.osd_cpu);
-        run.results.bar(format!("{MANY}, Ceph: OSD CPU ÷ the floor's"), times, AtMost(1.8));
-    }
+    run.results.figure("Blob, guarded write and notify", "the floor", &floor);
+    let times = many.each(many.osd_cpu).div_duration_f64(floor.each(floor.osd_cpu));
+    run.results.bar(format!("{MANY}, Ceph: OSD CPU ÷ the floor's"), times, AtMost(1.8));
 
-    let from_one = to_one(&[&first], some, ACCOUNTS)?;
+    let four = [&first, &server(run, 1)?, &server(run, 2)?, &server(run, 3)?];
+    let ways = [(CONNECTIONS, &four[..1]), (4 * CONNECTIONS, &four[..]), (CONNECTIONS, &four[..])];
+    let [from_one, all_as_busy, sharing] = in_turns(ROUNDS, |way, round| {
+        deliver_on(ways[way].0, ways[way].1, part(some, round), |_| user(ACCOUNTS + way))
+    })?;
+    (0..ways.len()).try_for_each(|way| four[way].log_in(&user(ACCOUNTS + way))?.select(some.len()))?;
     run.results.figure(ONE, first.name, &from_one);
-    let from_four = to_one(&[&first, &server(run, 1)?, &server(run, 2)?, &server(run, 3)?], some, ACCOUNTS + 1)?;
-    run.results.figure(ONE, "Ceph, 4 servers", &from_four);
-    let times = from_four.a_second / from_one.a_second;
-    run.results.bar(format!("{ONE}: rate of four servers ÷ that of one"), times, AtLeast(1.0));
+    for (figure, each) in [(all_as_busy, CONNECTIONS), (sharing, CONNECTIONS / 4)] {
+        run.results.figure(format!("{ONE}, 4 servers × {each} connections"), first.name, &figure);
+        let what = format!("{ONE}: rate of 4 servers × {each} connections ÷ 1 × {CONNECTIONS}");
+        run.results.bar(what, figure.a_second() / from_one.a_second(), AtLeast(1.0));
+    }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::time::Instant;
 
 use super::Run;
 use super::delivery::deliver;
@@ -23,6 +24,9 @@ use crate::shardpost::user;
 const MESSAGES: usize = 1_000_000;
 const FOLDERS: usize = 5_000;
 const ACCOUNTS: usize = 100_000;
+/// A tenth of the accounts fill it.
+const SMALL_CACHE: &str = "32M";
+const PACE: Duration = Duration::from_millis(10);
 const DELIVERIES: usize = 2_048;
 /// With a heavy command beside them, other users may wait this many times as long.
 const A_FEW_TIMES: f64 = 4.0;
@@ -33,33 +37,39 @@ type Costs = Vec<(&'static str, Figure, usize)>;
 pub fn run(run: &mut Run) -> Result<()> {
     let ceph = run.options.growth_on_ceph.then(|| run.ceph("growth")).transpose()?;
     let (accounts, messages) = (run.size(ACCOUNTS), run.size(MESSAGES));
-    let target = &match &ceph {
-        Some(ceph) => run.on(ceph, "growth", accounts + 2)?,
-        None => run.embedded("growth", accounts + 2)?,
-    };
+    let start = |run: &Run, folder, users, cache| run.with_cache(ceph.as_ref(), folder, users, cache);
+    {
+        let target = &start(run, "accounts", accounts, Some(SMALL_CACHE))?;
+        let [few, many] =
+            compare(run, target, "accounts", accounts, |run, had, wanted| with_accounts(run, target, had, wanted))?;
+        let what = format!("Memory at {accounts} accounts ÷ at a tenth, with a cache of {SMALL_CACHE}");
+        run.results.bar(what, many as f64 / few as f64, AtMost(FLAT));
+    }
+    let target = &start(run, "growth", accounts + 2, None)?;
     compare(run, target, "folders", run.size(FOLDERS), |run, _, folders| with_folders(run, target, folders))?;
-    compare(run, target, "accounts", accounts, |run, had, accounts| with_accounts(run, target, had, accounts))?;
     compare(run, target, "messages", messages, |run, had, messages| with_messages(run, target, had, messages))?;
     beside_heavy_commands(run, target)
 }
 
-/// `grow` is told the size before and the size that is wanted.
+/// `grow` is told the size before and the size that is wanted. Returns the memory at both sizes.
 fn compare(
     run: &mut Run,
     target: &Target,
     things: &str,
     size: usize,
     grow: impl Fn(&Run, usize, usize) -> Result<Costs>,
-) -> Result<()> {
+) -> Result<[u64; 2]> {
     let (small, large) = (grow(run, 0, size / 10)?, grow(run, size / 10, size)?);
+    let memory = [&small, &large].map(|costs| costs.iter().map(|(_, figure, _)| figure.memory).max().unwrap_or(0));
     for ((what, small, few), (_, large, many)) in small.into_iter().zip(large) {
         run.results.figure(format!("{what}, {} {things}", size / 10), target.name, &small);
         run.results.figure(format!("{what}, {size} {things}"), target.name, &large);
-        let (times, each) = (large.median.div_duration_f64(small.median), if many > few { ", for each" } else { "" });
+        let (times, each) =
+            (large.median().div_duration_f64(small.median()), if many > few { ", for each" } else { "" });
         let what = format!("{what}: time at {size} {things} ÷ at a tenth{each}");
         run.results.bar(what, times * few as f64 / many as f64, AtMost(FLAT));
     }
-    Ok(())
+    Ok(memory)
 }
 
 fn with_folders(run: &Run, target: &Target, folders: usize) -> Result<Costs> {
@@ -101,14 +111,13 @@ fn with_messages(run: &Run, target: &Target, had: usize, wanted: usize) -> Resul
         |round: usize| imap.count(&format!("STORE {} +FLAGS (Step{wanted})", round * messages / 201 + 1)).map(drop);
     let one_flag = repeat(target, Load::Writes, 201, flag)?;
     let store = store_all(target, &mut imap, "FLAGS.SILENT", 4)?;
-    imap.count(r"STORE 1:300 -FLAGS.SILENT (\Flagged)")?;
     Ok(vec![
         ("LMTP", delivery, 1),
         ("Envelopes of the newest 500", envelopes, 1),
         ("STORE of one flag", one_flag, 1),
-        ("QRESYNC after ten changes", resynchronise(run, target)?, 1),
+        ("QRESYNC after ten changes", resynchronise(run, target, target, 0)?, 1),
         ("SELECT and all flags", flags, messages),
-        ("STORE 1:*", store, messages),
+        ("STORE 1:*, silent", store, messages),
     ])
 }
 
@@ -125,10 +134,17 @@ fn beside_heavy_commands(run: &mut Run, target: &Target) -> Result<()> {
         let light = || {
             let (mut imap, mut times) = (Imap::log_in(address, &user(1))?, Vec::new());
             imap.append(&message).and_then(|()| imap.count("SELECT INBOX"))?;
-            for sign in ['+', '-'].iter().cycle().take_while(|_| !is_over.load(Ordering::Relaxed)) {
-                let store = format!(r"STORE 1 {sign}FLAGS (\Flagged)");
-                times.push(timed(|| imap.count("FETCH 1 BODY.PEEK[]").and_then(|_| imap.count(&store)))?.1);
-                std::thread::sleep(Duration::from_millis(2));
+            let mut due = Instant::now();
+            // Each counts from when it was due, so that one stall shows in all that it holds up.
+            for sign in ['+', '-'].iter().cycle() {
+                due += PACE;
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                imap.count("FETCH 1 (ENVELOPE BODY.PEEK[])")?;
+                imap.count(&format!(r"STORE 1 {sign}FLAGS (\Flagged)"))?;
+                times.push(due.elapsed());
+                if is_over.load(Ordering::Relaxed) {
+                    break;
+                }
             }
             Ok(times)
         };
@@ -137,15 +153,15 @@ fn beside_heavy_commands(run: &mut Run, target: &Target) -> Result<()> {
             imap.count("SELECT INBOX")?;
             for round in 0.. {
                 spent += timed(|| heavy(&mut imap, round))?.1;
-                if spent > Duration::from_secs(5) {
+                if spent > Duration::from_secs(10) {
                     break;
                 }
             }
             Ok(Vec::new())
         };
         let either = |thread| if thread == 0 { light() } else { (heavy(), is_over.store(true, Ordering::Relaxed)).0 };
-        let (times, whole) = timed(|| on_threads(2, either))?;
-        target.settle().map(|()| Figure::of(times.concat(), whole))
+        let times = on_threads(2, either)?;
+        target.settle().map(|()| Figure::of(times.concat()))
     };
     let alone = beside(&|_, _| {
         std::thread::sleep(Duration::from_secs(1));
@@ -161,7 +177,7 @@ fn beside_heavy_commands(run: &mut Run, target: &Target) -> Result<()> {
     for (name, commands) in commands {
         let figure = beside(&|imap, round| imap.count(commands[round % 2]).map(drop))?;
         run.results.figure(format!("FETCH and STORE, beside {name}"), target.name, &figure);
-        let times = figure.p99.div_duration_f64(alone.p99);
+        let times = figure.percentile(99).div_duration_f64(alone.percentile(99));
         run.results.bar(format!("Another user's p99 beside {name} ÷ alone"), times, AtMost(A_FEW_TIMES));
     }
     Ok(())

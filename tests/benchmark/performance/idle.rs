@@ -17,7 +17,7 @@ const CONNECTIONS: usize = 10_000;
 const WAKE_UPS: usize = 100;
 /// Whole periods of the watches' pings. It is also long enough for Dovecot to put its clients to sleep.
 const QUIET: Duration = Duration::from_secs(15);
-const WAKE_UP: &str = "Delivery to wake-up";
+const WAKE_UP: [&str; 2] = ["From MAIL FROM to the wake-up", "From the 250 to the wake-up"];
 
 pub fn run(run: &mut Run) -> Result<()> {
     let ours = {
@@ -37,26 +37,28 @@ pub fn run(run: &mut Run) -> Result<()> {
     let is_dormitory = |process: &u32| proc_file(*process, "comm").starts_with("imap-hibernate");
     let dormitories = || Ok(family(dovecot.process()?).into_iter().filter(is_dormitory).collect());
     let (_, theirs) = idle_and_wake(run, &dovecot, &dovecot, (run.size(CONNECTIONS) / 10).max(WAKE_UPS), dormitories)?;
-    run.results.bar(format!("{WAKE_UP}, Ceph: time ÷ Dovecot's"), ours.div_duration_f64(theirs), AtMost(0.5));
+    for ((what, ours), theirs) in WAKE_UP.iter().zip(ours).zip(theirs) {
+        run.results.bar(format!("{what}, Ceph: time ÷ Dovecot's"), ours.div_duration_f64(theirs), AtMost(0.5));
+    }
     Ok(())
 }
 
-/// Returns the KiB that the `holders` need for a connection, and the median of the wake-ups.
+/// Returns the KiB that the `holders` need for a connection, and the medians of [`WAKE_UP`].
 fn idle_and_wake(
     run: &mut Run,
     imap: &Target,
     lmtp: &Target,
     connections: usize,
     holders: impl Fn() -> Result<Vec<u32>>,
-) -> Result<(f64, Duration)> {
+) -> Result<(f64, [Duration; 2])> {
     let (address, before) = (imap.imap_address()?, memory(&holders()?));
     let connect = |number| {
         let mut client = Imap::log_in(address, &user(number))?;
         client.select(0).and_then(|()| client.idle()).map(|()| (number, client))
     };
     let wait = || {
-        let second = Figure { a_second: 0.0, median: Duration::ZERO, p99: Duration::ZERO, ..a_second_of(imap)? };
-        anyhow::Ok(Figure { memory: memory(&holders()?), ..second })
+        let seconds = quiet_seconds(imap)?;
+        anyhow::Ok(Figure { times: Vec::new(), whole: Duration::ZERO, memory: memory(&holders()?), ..seconds })
     };
     if imap.shardpost().is_some() {
         run.results.figure("A second with no connection", imap.name, &wait()?);
@@ -69,19 +71,18 @@ fn idle_and_wake(
     let (mail, mut sender) = (run.mail(0..WAKE_UPS), Lmtp::greet(lmtp.lmtp_address()?)?);
     let wake = |(message, (number, client)): (&Vec<u8>, &mut (usize, Imap))| {
         std::thread::sleep(Duration::from_millis(50));
-        let deliver_and_hear = || {
-            ensure!(sender.offer(&[user(*number)], message)?, "a delivery was deferred");
-            client.wait_for_mail()
-        };
-        Ok(timed(deliver_and_hear)?.1)
+        let (is_taken, delivery) = timed(|| sender.offer(&[user(*number)], message))?;
+        ensure!(is_taken, "a delivery was deferred");
+        let ((), rest) = timed(|| client.wait_for_mail())?;
+        Ok((delivery + rest, rest))
     };
-    let times = mail.iter().zip(&mut clients).map(wake).collect::<Result<_>>()?;
-    let wake_up = Figure { a_second: 0.0, ..Figure::of(times, QUIET) };
-    run.results.figure(WAKE_UP, imap.name, &wake_up);
-    Ok((each, wake_up.median))
+    let (whole, rest) = mail.iter().zip(&mut clients).map(wake).collect::<Result<_>>()?;
+    let figures = [whole, rest].map(Figure::of);
+    WAKE_UP.iter().zip(&figures).for_each(|(what, figure)| run.results.figure(what, imap.name, figure));
+    Ok((each, figures.map(|figure| figure.median())))
 }
 
-fn a_second_of(target: &Target) -> Result<Figure> {
+fn quiet_seconds(target: &Target) -> Result<Figure> {
     std::thread::sleep(Duration::from_secs(3));
     repeat(target, Load::Reads, QUIET.as_secs() as usize, |_| {
         std::thread::sleep(Duration::from_secs(1));

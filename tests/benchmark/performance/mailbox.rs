@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Run;
 use super::delivery::deliver;
-use super::meter::{Figure, Load, repeat};
+use super::meter::{Figure, Load, in_turns, repeat};
 use super::results::Limit::AtMost;
 use super::target::Target;
 use crate::ACCOUNT;
@@ -21,67 +21,70 @@ const FLAGS: &str = "SELECT and all flags";
 const ENVELOPES: &str = "Envelopes of the newest 500";
 const STORE: &str = "STORE 1:*";
 const RESYNC: &str = "QRESYNC after ten changes";
+const LATE_RESYNC: &str = "QRESYNC after ten changes and 40 elsewhere";
 const LIST: &str = "LIST-STATUS of 200 folders";
 /// A cost counts as flat if ten times the size raises it no more than this.
 pub const FLAT: f64 = 1.5;
 
-/// Medians.
-struct Times {
-    warm: Duration,
-    cold: Duration,
-    envelopes: Duration,
-    store: Duration,
-}
-
 pub fn run(run: &mut Run) -> Result<()> {
-    let embedded = examine(run, run.embedded("mailbox", 0)?)?;
-    let theirs = examine(run, run.dovecot("mailbox", "")?)?;
-    let bar = |run: &mut Run, what: &str, on: &str, ours: Duration, theirs: Duration, limit| {
-        run.results.bar(format!("{what}, {on}: time ÷ Dovecot's"), ours.div_duration_f64(theirs), AtMost(limit));
+    let (ceph, messages) = (run.uses_ceph().then(|| run.ceph("mailbox")).transpose()?, run.size(MESSAGES));
+    let mut targets = vec![run.dovecot("mailbox", "")?, run.embedded("mailbox", 0)?];
+    targets.extend(ceph.as_ref().map(|ceph| run.on(ceph, "mailbox-0", 0)).transpose()?);
+    targets.iter().rev().try_for_each(|target| fill(run, target, messages))?;
+
+    let selected = |target: &Target| {
+        let mut imap = target.log_in(ACCOUNT)?;
+        all_flags(&mut imap, messages).map(|()| imap)
     };
-    bar(run, ENVELOPES, "embedded", embedded.envelopes, theirs.envelopes, 1.0);
-    bar(run, STORE, "embedded", embedded.store, theirs.store, 1.0);
-    if run.uses_ceph() {
-        let ceph = run.ceph("mailbox")?;
-        let ours = examine(run, run.on(&ceph, "mailbox-0", 0)?)?;
-        bar(run, FLAGS, "Ceph, warm", ours.warm, theirs.warm, 0.5);
-        bar(run, FLAGS, "Ceph, cold", ours.cold, theirs.cold, 1.0);
-        bar(run, ENVELOPES, "Ceph", ours.envelopes, theirs.envelopes, 3.0);
-        bar(run, STORE, "Ceph", ours.store, theirs.store, 3.0);
+    let targets = &mut targets[..];
+    compare(run, targets, &format!("{FLAGS}, warm"), [None, Some(0.5)], |target| {
+        let mut imap = selected(target)?;
+        repeat(target, Load::Reads, 14, |_| all_flags(&mut imap, messages))
+    })?;
+    compare(run, targets, ENVELOPES, [Some(1.0), Some(3.0)], |target| {
+        newest_envelopes(target, &mut selected(target)?, messages)
+    })?;
+    compare(run, targets, STORE, [Some(1.0), Some(3.0)], |target| {
+        store_all(target, &mut selected(target)?, "FLAGS", 8)
+    })?;
+    compare(run, targets, &format!("{STORE}, silent"), [None; 2], |target| {
+        store_all(target, &mut selected(target)?, "FLAGS.SILENT", 8)
+    })?;
+    compare(run, targets, &format!("{FLAGS}, cold"), [None, Some(1.0)], |target| cold(target, messages))?;
+
+    for target in targets {
+        let other =
+            ceph.as_ref().filter(|_| !target.osds.is_empty()).map(|ceph| run.on(ceph, "mailbox-1", 0)).transpose()?;
+        let other = other.as_ref().unwrap_or(target);
+        let (resync, late) = (resynchronise(run, target, other, 0)?, resynchronise(run, target, other, 20)?);
+        create_folders(target, ACCOUNT, FOLDERS)?;
+        for (what, figure) in [(RESYNC, resync), (LATE_RESYNC, late), (LIST, list_status(target, ACCOUNT, FOLDERS)?)] {
+            run.results.figure(what, target.name, &figure);
+            if let Some(operations) = figure.operations_each().filter(|_| !target.osds.is_empty()) {
+                run.results.bar(format!("{what}, Ceph: operations"), operations, AtMost(3.0));
+            }
+        }
     }
     Ok(())
 }
 
-fn examine(run: &mut Run, mut target: Target) -> Result<Times> {
-    let messages = run.size(MESSAGES);
-    fill(run, &target, messages)?;
-    let mut imap = target.log_in(ACCOUNT)?;
-    all_flags(&mut imap, messages)?;
-    let warm = repeat(&target, Load::Reads, 41, |_| all_flags(&mut imap, messages))?;
-    let envelopes = newest_envelopes(&target, &mut imap, messages)?;
-    let store = store_all(&target, &mut imap, "FLAGS", 20)?;
-    let silent = store_all(&target, &mut imap, "FLAGS.SILENT", 20)?;
-    drop(imap);
-    let cold = cold(&mut target, messages)?;
-    let both = [(format!("{FLAGS}, warm"), &warm), (format!("{FLAGS}, cold"), &cold)];
-    for (what, figure) in both.into_iter().chain([
-        (ENVELOPES.into(), &envelopes),
-        (STORE.into(), &store),
-        (format!("{STORE}, silent"), &silent),
-    ]) {
+/// The first target is Dovecot, and the limits are for the others.
+fn compare(
+    run: &mut Run,
+    targets: &mut [Target],
+    what: &str,
+    limits: [Option<f64>; 2],
+    work: impl Fn(&mut Target) -> Result<Figure>,
+) -> Result<()> {
+    let figures: [Figure; 3] = in_turns(3, |rival, _| targets.get_mut(rival).map_or(Ok(Figure::default()), &work))?;
+    for ((target, figure), limit) in targets.iter().zip(&figures).zip([None, limits[0], limits[1]]) {
         run.results.figure(what, target.name, figure);
-    }
-
-    let resync = resynchronise(run, &target)?;
-    create_folders(&target, ACCOUNT, FOLDERS)?;
-    let list = list_status(&target, ACCOUNT, FOLDERS)?;
-    for (what, figure) in [(RESYNC, resync), (LIST, list)] {
-        run.results.figure(what, target.name, &figure);
-        if let Some(operations) = figure.operations.filter(|_| !target.osds.is_empty()) {
-            run.results.bar(format!("{what}, Ceph: operations"), operations, AtMost(3.0));
+        if let Some(limit) = limit {
+            let times = figure.median().div_duration_f64(figures[0].median());
+            run.results.bar(format!("{what}, {}: time ÷ Dovecot's", target.name), times, AtMost(limit));
         }
     }
-    Ok(Times { warm: warm.median, cold: cold.median, envelopes: envelopes.median, store: store.median })
+    Ok(())
 }
 
 /// ShardPost gets it over LMTP, where the last tenth must cost what the first did. Dovecot is faster with MULTIAPPEND.
@@ -99,7 +102,7 @@ fn fill(run: &mut Run, target: &Target, messages: usize) -> Result<()> {
     if let (Some(server), [first, .., last]) = (target.shardpost(), &tenths[..]) {
         run.results.figure("LMTP, first tenth of 100,000", target.name, first);
         run.results.figure("LMTP, last tenth of 100,000", target.name, last);
-        let cost = |figure: &Figure| figure.server_cpu + figure.osd_cpu;
+        let cost = |figure: &Figure| figure.each(figure.server_cpu + figure.osd_cpu);
         let what = format!("100,000 deliveries, {}: CPU of the last tenth ÷ the first", target.name);
         run.results.bar(what, cost(last).div_duration_f64(cost(first)), AtMost(FLAT));
         server.finish_reshards()?;
@@ -114,25 +117,20 @@ pub fn all_flags(imap: &mut Imap, messages: usize) -> Result<()> {
     Ok(())
 }
 
-/// Each time after a restart of the server, and a login that is not timed.
+/// Each time after a restart of the server, a second of rest and a login.
 fn cold(target: &mut Target, messages: usize) -> Result<Figure> {
-    let mut figures = Vec::new();
-    for _ in 0..7 {
+    let [figure] = in_turns(3, |_, _| {
         target.restart()?;
-        target.settle()?;
+        std::thread::sleep(Duration::from_secs(1));
         let mut imap = target.log_in(ACCOUNT)?;
-        figures.push(repeat(target, Load::Reads, 1, |_| all_flags(&mut imap, messages))?);
-    }
-    figures.sort_by_key(|figure| figure.median);
-    // One command is too short for the kernel's count of CPU time.
-    let mean = |of: fn(&Figure) -> Duration| figures.iter().map(of).sum::<Duration>() / figures.len() as u32;
-    let (server_cpu, osd_cpu) = (mean(|figure| figure.server_cpu), mean(|figure| figure.osd_cpu));
-    Ok(Figure { server_cpu, osd_cpu, p99: figures[6].median, ..figures[3].clone() })
+        repeat(target, Load::Reads, 1, |_| all_flags(&mut imap, messages))
+    })?;
+    Ok(figure)
 }
 
 pub fn newest_envelopes(target: &Target, imap: &mut Imap, messages: usize) -> Result<Figure> {
     let command = format!("FETCH {}:* (UID FLAGS ENVELOPE)", messages - NEWEST + 1);
-    repeat(target, Load::Reads, 201, |_| {
+    repeat(target, Load::Reads, 100, |_| {
         ensure!(imap.count(&command)? == NEWEST, "envelopes are missing");
         Ok(())
     })
@@ -144,11 +142,13 @@ pub fn store_all(target: &Target, imap: &mut Imap, item: &str, times: usize) -> 
     repeat(target, Load::Writes, times, store)
 }
 
-/// The changes are eight flags, an expunge and a new message, from another connection.
-pub fn resynchronise(run: &Run, target: &Target) -> Result<Figure> {
-    let (mut phone, mut desk) = (target.log_in(ACCOUNT)?, target.log_in(ACCOUNT)?);
+/// The changes are eight flags, an expunge and a new message, made through `other`. Then so many
+/// folders are made and deleted.
+pub fn resynchronise(run: &Run, target: &Target, other: &Target, folders: usize) -> Result<Figure> {
+    let (mut phone, mut desk) = (target.log_in(ACCOUNT)?, other.log_in(ACCOUNT)?);
     phone.command(b"ENABLE QRESYNC")?;
     desk.count("SELECT INBOX")?;
+    desk.count(r"STORE 1:300 -FLAGS.SILENT (\Flagged)")?;
     let (mut lines, mut rounds) = (phone.command(b"SELECT INBOX")?, Vec::new());
     for (round, message) in run.mail(0..21).iter().enumerate() {
         let code = |name: &str| lines.iter().find_map(|line| line.split_once(name)?.1.split(']').next());
@@ -161,6 +161,9 @@ pub fn resynchronise(run: &Run, target: &Target) -> Result<Figure> {
         desk.count(r"STORE 1 +FLAGS.SILENT (\Deleted)")?;
         desk.count("EXPUNGE")?;
         desk.append(&[message])?;
+        for command in ["CREATE Brief", "DELETE Brief"].repeat(folders) {
+            desk.count(command)?;
+        }
         rounds.push(alone(target, || phone.command(select.as_bytes()).map(|answer| lines = answer))?);
         let count = |word: &str| lines.iter().filter(|line| line.contains(word)).count();
         ensure!([count(" FETCH "), count(" VANISHED ")] == [9, 1], "the changes are not all there: {lines:?}");
@@ -195,6 +198,6 @@ fn alone(target: &Target, work: impl FnOnce() -> Result<()>) -> Result<(Duration
 /// The median of the operations leaves out the server's own polling.
 fn counted(rounds: &[(Duration, Option<u64>)]) -> Figure {
     let times = Vec::from_iter(rounds.iter().map(|round| round.0));
-    let (whole, operations) = (times.iter().sum(), median(rounds.iter().map(|round| round.1)));
-    Figure { operations: operations.map(|count| count as f64), ..Figure::of(times, whole) }
+    let operations = median(rounds.iter().map(|round| round.1)).map(|each| (each * rounds.len() as u64) as f64);
+    Figure { operations, ..Figure::of(times) }
 }

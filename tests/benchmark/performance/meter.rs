@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::target::Target;
 use crate::process::timed;
@@ -10,12 +10,14 @@ use crate::process::timed;
 /// The unit of times in `/proc`, which Linux keeps the same for all programs.
 const TICK: Duration = Duration::from_millis(10);
 
-/// All but the memory is for each operation.
+/// What some operations have cost in all.
 #[derive(Clone, Default)]
 pub struct Figure {
-    pub a_second: f64,
-    pub median: Duration,
-    pub p99: Duration,
+    pub count: u32,
+    /// Of each, where they were timed.
+    pub times: Vec<Duration>,
+    /// Nothing if the client has set the pace.
+    pub whole: Duration,
     pub server_cpu: Duration,
     pub osd_cpu: Duration,
     pub operations: Option<f64>,
@@ -24,12 +26,55 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// From the time of each operation, and of all together.
-    pub fn of(mut times: Vec<Duration>, whole: Duration) -> Self {
-        times.sort_unstable();
-        let at = |percent: usize| times.get(times.len() * percent / 100).copied().unwrap_or_default();
-        Self { a_second: times.len() as f64 / whole.as_secs_f64(), median: at(50), p99: at(99), ..Self::default() }
+    pub fn of(times: Vec<Duration>) -> Self {
+        Self { count: times.len() as u32, times, ..Self::default() }
     }
+
+    pub fn a_second(&self) -> f64 {
+        if self.whole.is_zero() { 0.0 } else { f64::from(self.count) / self.whole.as_secs_f64() }
+    }
+
+    pub fn each(&self, total: Duration) -> Duration {
+        total / self.count.max(1)
+    }
+
+    pub fn operations_each(&self) -> Option<f64> {
+        Some(self.operations? / f64::from(self.count))
+    }
+
+    pub fn median(&self) -> Duration {
+        self.percentile(50)
+    }
+
+    pub fn percentile(&self, percent: usize) -> Duration {
+        let mut times = self.times.clone();
+        times.sort_unstable();
+        times.get(times.len() * percent / 100).copied().unwrap_or_default()
+    }
+
+    pub fn add(&mut self, later: Self) {
+        self.count += later.count;
+        self.times.extend(later.times);
+        self.whole += later.whole;
+        self.server_cpu += later.server_cpu;
+        self.osd_cpu += later.osd_cpu;
+        self.operations = later.operations.map(|more| more + self.operations.unwrap_or(0.0));
+        self.memory = later.memory;
+    }
+}
+
+/// The sum of so many rounds for each rival. They take turns, as the speed of a shared machine drifts.
+pub fn in_turns<const RIVALS: usize>(
+    rounds: usize,
+    mut work: impl FnMut(usize, usize) -> Result<Figure>,
+) -> Result<[Figure; RIVALS]> {
+    let mut sums = std::array::from_fn(|_| Figure::default());
+    for round in 0..rounds {
+        for (rival, sum) in sums.iter_mut().enumerate() {
+            sum.add(work(rival, round)?);
+        }
+    }
+    Ok(sums)
 }
 
 /// Whether a load leaves work to the background, which is then waited for and counted.
@@ -55,13 +100,13 @@ pub fn measure(targets: &[&Target], load: Load, work: impl FnOnce() -> Result<Ve
         targets.iter().try_for_each(|target| target.settle())?;
     }
     let after = read()?;
-    let count = u32::try_from(times.len()).ok().filter(|count| *count > 0).context("nothing was measured")?;
     Ok(Figure {
-        operations: after.0.zip(before.0).map(|(after, before)| (after - before) / f64::from(count)),
-        server_cpu: after.1.saturating_sub(before.1) / count,
-        osd_cpu: after.2.saturating_sub(before.2) / count,
+        whole,
+        operations: after.0.zip(before.0).map(|(after, before)| after - before),
+        server_cpu: after.1.saturating_sub(before.1),
+        osd_cpu: after.2.saturating_sub(before.2),
         memory: memory(&servers()?),
-        ..Figure::of(times, whole)
+        ..Figure::of(times)
     })
 }
 

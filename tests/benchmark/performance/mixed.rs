@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::Run;
-use super::meter::{Figure, Load, measure};
+use super::meter::{Load, in_turns, measure};
 use super::results::Limit::AtLeast;
 use super::target::Target;
 use crate::PASSWORD;
 
-const SECONDS: usize = 20;
+/// Of each round.
+const SECONDS: usize = 5;
 /// imaptest takes the users 1 to 99.
 const USERS: usize = 100;
 const MIXED: &str = "imaptest's mixed load";
@@ -22,18 +23,18 @@ pub fn run(run: &mut Run) -> Result<()> {
         eprintln!("The mixed load is left out: --imaptest names no program.");
         return Ok(());
     };
-    let (mbox, mut rates) = (run.file("mixed.mbox"), Vec::new());
+    let (mbox, seconds) = (run.file("mixed.mbox"), run.size(SECONDS).max(1));
     std::fs::write(&mbox, as_mbox(run.mail(0..1000)))?;
-    for target in [run.embedded("mixed", USERS)?, run.dovecot("mixed", "")?] {
-        // The first run makes the accounts and fills them.
-        commands(imaptest, &mbox, &target, run.size(SECONDS / 4).max(1))?;
-        let seconds = run.size(SECONDS).max(1);
-        let load = || Ok(vec![Duration::ZERO; commands(imaptest, &mbox, &target, seconds)?]);
-        let figure: Figure = measure(&[&target], Load::Writes, load)?;
-        run.results.figure(MIXED, target.name, &figure);
-        rates.push(figure.a_second);
-    }
-    run.results.bar(format!("{MIXED}, embedded: rate ÷ Dovecot's"), rates[0] / rates[1], AtLeast(2.0));
+    let targets = [run.embedded("mixed", USERS)?, run.dovecot("mixed", "")?];
+    // The first run makes the accounts and fills them.
+    targets.iter().try_for_each(|target| commands(imaptest, &mbox, target, seconds).map(drop))?;
+    let [ours, theirs] = in_turns(4, |rival, _| {
+        let load = || Ok(vec![Duration::ZERO; commands(imaptest, &mbox, &targets[rival], seconds)?]);
+        measure(&[&targets[rival]], Load::Writes, load)
+    })?;
+    run.results.figure(MIXED, targets[0].name, &ours);
+    run.results.figure(MIXED, targets[1].name, &theirs);
+    run.results.bar(format!("{MIXED}, embedded: rate ÷ Dovecot's"), ours.a_second() / theirs.a_second(), AtLeast(2.0));
     Ok(())
 }
 

@@ -2,7 +2,6 @@
 
 mod chart;
 mod delivery;
-#[cfg(feature = "ceph")]
 mod floor;
 mod growth;
 mod idle;

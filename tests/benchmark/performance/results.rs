@@ -53,12 +53,12 @@ impl Results {
         let row = [
             work.to_string(),
             server.into(),
-            number(figure.a_second),
-            milliseconds(figure.median),
-            milliseconds(figure.p99),
-            milliseconds(figure.server_cpu),
-            milliseconds(figure.osd_cpu),
-            figure.operations.map(number).unwrap_or_default(),
+            number(figure.a_second()),
+            milliseconds(figure.median()),
+            milliseconds(figure.percentile(99)),
+            milliseconds(figure.each(figure.server_cpu)),
+            milliseconds(figure.each(figure.osd_cpu)),
+            figure.operations_each().map(number).unwrap_or_default(),
             number(figure.memory as f64 / f64::from(1 << 20)),
         ];
         eprintln!("{}", row.join(" | "));

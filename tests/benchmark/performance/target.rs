@@ -31,8 +31,7 @@ impl Run<'_> {
     }
 
     pub(super) fn embedded(&self, folder: &str, users: usize) -> Result<Target> {
-        let server = ShardPost::start_for(self.bench, folder, "embedded: {path: data}", users)?;
-        Ok(Target { name: "embedded", server: Server::ShardPost(server), osds: Vec::new() })
+        self.with_cache(None, folder, users, None)
     }
 
     pub(super) fn ceph(&self, folder: &str) -> Result<Ceph> {
@@ -40,8 +39,25 @@ impl Run<'_> {
     }
 
     pub(super) fn on(&self, ceph: &Ceph, folder: &str, users: usize) -> Result<Target> {
-        let server = ShardPost::start_for(self.bench, folder, &ceph.storage(), users)?;
-        Ok(Target { name: "Ceph", server: Server::ShardPost(server), osds: ceph.osds.clone() })
+        self.with_cache(Some(ceph), folder, users, None)
+    }
+
+    pub(super) fn with_cache(
+        &self,
+        ceph: Option<&Ceph>,
+        folder: &str,
+        users: usize,
+        cache: Option<&str>,
+    ) -> Result<Target> {
+        let (name, storage, osds) = match ceph {
+            Some(ceph) => ("Ceph", ceph.storage(), ceph.osds.clone()),
+            None => ("embedded", "embedded: {path: data}".into(), Vec::new()),
+        };
+        Ok(Target {
+            name,
+            osds,
+            server: Server::ShardPost(ShardPost::start_for(self.bench, folder, &storage, users, cache)?),
+        })
     }
 
     pub(super) fn file(&self, name: &str) -> PathBuf {

@@ -42,6 +42,9 @@ impl Selected<'_> {
                 }
                 modified.extend(is_refused.then(|| self.selection.number(entry.uid(), numbering)));
             }
+            if uids.len() == MESSAGES_AT_ONCE {
+                tokio::task::yield_now().await;
+            }
             match leaves_nothing_untold {
                 true => self.selection.note_all_told(),
                 false => self.selection.note_flags_told(updated.iter().map(|updated| updated.entry.uid())),

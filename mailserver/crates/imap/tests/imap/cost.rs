@@ -21,7 +21,11 @@ async fn commands_take_few_operations() {
         ("FETCH 1:* (ENVELOPE BODYSTRUCTURE)", 3),
         ("SEARCH SUBJECT 7", 3),
         ("FETCH 1 BODY.PEEK[]", 3),
-        ("FETCH 1 (BODY.PEEK[HEADER] BODY.PEEK[TEXT])", 4),
+        ("FETCH 2 (BODY.PEEK[HEADER] BODY.PEEK[TEXT])", 4),
+        // Its bytes are in the cache by now.
+        ("FETCH 2 BODY.PEEK[]", 2),
+        // The second is for `\Recent`.
+        ("SELECT INBOX", 2),
         ("STORE 1:* +FLAGS.SILENT \\Seen", 3),
         ("FETCH 1 BODY[]", 3),
     ] {
@@ -73,4 +77,42 @@ async fn metrics_name_only_known_commands() {
         assert!(text.contains(line), "{line}");
     }
     assert!(!text.contains("MADEUP"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resynchronisation_after_a_few_changes_elsewhere_takes_three_operations() {
+    let site = Site::new().await;
+    drop(site.inbox_with(&numbered(300)).await);
+    store::testing::checkpoint(&site.alice()).await.unwrap();
+    let (mut phone, mut desk) = (site.log_in(0).await, site.select(1).await);
+    phone.ok("ENABLE QRESYNC").await;
+    phone.ok("SELECT INBOX").await;
+    let inbox = site.alice().mailboxes().await.unwrap().get(store::MailboxId::INBOX).unwrap().clone();
+    for command in [r"STORE 7 +FLAGS \Flagged", r"STORE 9 +FLAGS \Deleted", "CLOSE", "APPEND INBOX {3+}\r\nnew"] {
+        desk.ok(command).await;
+    }
+    site.processes[0].store.settle().await;
+
+    let before = site.processes[0].meter.counts().total();
+    let lines = phone.ok(&format!("SELECT INBOX (QRESYNC ({} {}))", inbox.uid_validity, inbox.highest_modseq)).await;
+    assert_eq!(site.processes[0].meter.counts().total() - before, 3);
+    let expected =
+        ["* VANISHED (EARLIER) 9", r"* 7 FETCH (UID 7 FLAGS (\Flagged)", r"* 300 FETCH (UID 301 FLAGS (\Recent)"];
+    assert!(lines[lines.len() - 3..].iter().zip(expected).all(|(line, start)| line.starts_with(start)), "{lines:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_of_several_commits_answers_once_for_each_message_and_in_order() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&numbered(5)).await;
+    for _ in 0..11 {
+        client.ok("COPY 1:* INBOX").await;
+    }
+    client.ok("SELECT INBOX").await;
+    site.select(1).await.ok(r"STORE 5000 +FLAGS \Flagged").await;
+
+    let flags = |number| if number == 5000 { r"\Flagged \Seen" } else { r"\Seen" };
+    let expected = (1..=5 << 11).map(|number| format!("* {number} FETCH (UID {number} FLAGS ({}))", flags(number)));
+    assert!(client.ok(r"STORE 1:* +FLAGS \Seen").await.into_iter().eq(expected));
+    assert!(client.ok("NOOP").await.is_empty());
 }

@@ -52,7 +52,8 @@ impl Delta {
         let mut delta = Self {
             record: change.head.map(|head| Record::new(kept.unwrap_or(head.version.0), head)),
             clears: kept.is_none(),
-            data: change.data.or(kept.is_none().then(Bytes::new)),
+            // A copy, as the caller's may be a small part of a large buffer.
+            data: change.data.map(|data| Bytes::copy_from_slice(&data)).or(kept.is_none().then(Bytes::new)),
             ..Self::default()
         };
         for change in change.keys {

@@ -3,17 +3,18 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableError};
 
 use super::delta::Layer;
-use super::log::{self, Log};
-use super::tables::{Snapshot, Tables};
-use crate::{Error, Version};
+use super::log::{self, Log, Replay};
+use super::tables::{Snapshot, Tables, damaged};
+use crate::{Error, Random, SystemRandom, Version};
 
 const SETTINGS: TableDefinition<&str, u64> = TableDefinition::new("settings");
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 /// The last generation of the log that is in the tables.
 const SETTLED: &str = "settled";
 /// The kernel caches the file too, so this need only hold what is hot.
@@ -48,22 +49,22 @@ impl DatabaseFile {
             )));
         }
 
-        let (settled, mut logged) = (file.setting(SETTLED)?, Layer::default());
+        let (settled, mut replay) = (file.setting(SETTLED)?, Replay::default());
+        let mark = file.setting("mark")?.unwrap_or_else(|| SystemRandom.next_u64());
         for generation in settled.iter().flat_map(|settled| [settled + 1, settled + 2]) {
             let path = log::path(dir, generation);
             let lacking = |error| Error::Refused(format!("{} is part of the embedded store: {error}", path.display()));
-            log::replay(std::fs::read(&path).map_err(lacking)?.into(), generation, &mut logged)?;
+            replay.add(std::fs::read(&path).map_err(lacking)?.into(), mark, generation)?;
         }
         let [even, odd] = [0, 1].map(|generation| create_private(&log::path(dir, generation)).map_err(unusable));
         let logs = [even?, odd?];
-        if settled.is_none() {
-            // Those of an earlier store would be replayed when this one reaches their generations.
-            logs.iter().try_for_each(|log| log.set_len(0).and_then(|()| log.sync_all())).map_err(unusable)?;
+        if settled.is_none() && logs.iter().any(|log| log.metadata().is_ok_and(|log| log.len() > 0)) {
+            return Err(Error::Refused(format!("{} has the log of a store, but not its objects.redb", dir.display())));
         }
         File::open(dir).and_then(|dir| dir.sync_all()).map_err(unusable)?;
         let (settled, openings) = (settled.unwrap_or(0) + 2, file.setting("openings")?.unwrap_or(0) + 1);
-        file.commit(&logged, &[("format", FORMAT), ("openings", openings), (SETTLED, settled)])?;
-        Ok((file, Log::new(logs, settled + 1), Version(openings << COUNTER_BITS)))
+        file.commit(&replay.layer, &[("format", FORMAT), ("mark", mark), ("openings", openings), (SETTLED, settled)])?;
+        Ok((file, Log::new(logs, mark, settled + 1), Version(openings << COUNTER_BITS)))
     }
 
     pub fn snapshot(&self) -> Result<Snapshot, Error> {
@@ -72,7 +73,9 @@ impl DatabaseFile {
 
     /// The layer is all that this generation of the log has.
     pub fn settle(&self, layer: &Layer, generation: u64) -> Result<(), Error> {
-        self.commit(layer, &[(SETTLED, generation)])
+        // redb can panic on a damaged page, and writers wait for an outcome.
+        let commit = AssertUnwindSafe(|| self.commit(layer, &[(SETTLED, generation)]));
+        catch_unwind(commit).unwrap_or_else(|_| Err(damaged("its database cannot be written")))
     }
 
     /// After one I/O error, a full disk for one, redb refuses everything until it is opened again. That

@@ -1,5 +1,3 @@
-use std::os::unix::fs::FileExt;
-
 use tempfile::TempDir;
 
 use super::*;
@@ -93,34 +91,56 @@ async fn preparations_alone_do_not_fill_the_queue() {
     assert_eq!(data(&store, 0).await.unwrap(), chunk[..1 << 20]);
 }
 
+fn refusal(dir: &Path) -> String {
+    open(dir, GENERATION_BYTES).err().unwrap().to_string()
+}
+
 #[tokio::test]
 async fn a_torn_last_frame_is_dropped_and_damage_before_it_is_refused() {
     let dir = TempDir::new().unwrap();
     let store = open(dir.path(), GENERATION_BYTES).unwrap();
+    let mut ends = Vec::new();
     for name in ["first", "second", "third"] {
-        store.write(&id(name), WriteOp::default().write_full(name.to_uppercase())).await.unwrap();
+        store.write(&id(name), WriteOp::default().write_full(name)).await.unwrap();
+        ends.push(dir.path().join("log.1").metadata().unwrap().len() as usize);
     }
-    let with_a_flip_in = |text: &str| {
+    let with_a_flip_at = |at: usize| {
         let copy = copy_of(dir.path());
-        let log = copy.path().join("log.1");
-        let at = std::fs::read(&log).unwrap().windows(text.len()).position(|bytes| bytes == text.as_bytes());
-        std::fs::File::options().write(true).open(log).unwrap().write_all_at(b"?", at.unwrap() as u64).unwrap();
+        let mut log = std::fs::read(copy.path().join("log.1")).unwrap();
+        log[at] ^= 0x80;
+        std::fs::write(copy.path().join("log.1"), log).unwrap();
         copy
     };
-    let torn = with_a_flip_in("THIRD");
+    let torn = with_a_flip_at(ends[2] - 1);
     let reopened = open(torn.path(), GENERATION_BYTES).unwrap();
-    assert_eq!(
-        [data(&reopened, "second").await, data(&reopened, "third").await],
-        [Ok("SECOND".into()), Err(Error::NotFound)]
-    );
-    let refusal = open(with_a_flip_in("SECOND").path(), GENERATION_BYTES).err().unwrap();
-    assert!(refusal.to_string().contains("fails its checksum"), "{refusal}");
+    assert_eq!(data(&reopened, "second").await.unwrap(), "second");
+    assert_eq!(data(&reopened, "third").await, Err(Error::NotFound));
+    // Each field of the header, and the deltas.
+    for at in (ends[0] + 7..ends[1]).step_by(8) {
+        assert!(refusal(with_a_flip_at(at).path()).contains("fails its checksum"), "{at}");
+    }
 }
 
-#[test]
-fn a_database_without_its_log_is_refused() {
+#[tokio::test]
+async fn files_that_do_not_belong_together_are_refused() {
     let dir = TempDir::new().unwrap();
-    drop(open(dir.path(), GENERATION_BYTES).unwrap());
-    std::fs::remove_file(dir.path().join("log.1")).unwrap();
-    assert!(open(dir.path(), GENERATION_BYTES).err().unwrap().to_string().contains("log.1 is part of"));
+    drop(open(dir.path(), 1).unwrap());
+    let (old, store) = (copy_of(dir.path()), open(dir.path(), 1).unwrap());
+    let opened = copy_of(dir.path());
+    for name in ["first", "second"] {
+        store.write(&id(name), WriteOp::default().write_full(name)).await.unwrap();
+    }
+    drop(store);
+    let changed = |change: &dyn Fn(&Path) -> std::io::Result<()>| {
+        let copy = copy_of(dir.path());
+        change(copy.path()).unwrap();
+        refusal(copy.path())
+    };
+    let database_of =
+        |from: &TempDir, to: &Path| std::fs::copy(from.path().join("objects.redb"), to.join("objects.redb"));
+    assert!(changed(&|dir| std::fs::remove_file(dir.join("log.1"))).contains("log.1 is part of"));
+    assert!(changed(&|dir| std::fs::remove_file(dir.join("objects.redb"))).contains("but not its objects.redb"));
+    assert!(changed(&|dir| database_of(&old, dir).map(drop)).contains("newer than its database"));
+    let cut = |dir: &Path| database_of(&opened, dir).and_then(|_| std::fs::write(dir.join("log.1"), ""));
+    assert!(changed(&cut).contains("lacks its end"));
 }

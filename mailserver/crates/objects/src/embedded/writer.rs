@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::delta::Layer;
 use super::file::{DatabaseFile, storage_error};
@@ -14,6 +14,8 @@ use super::log::Log;
 use crate::Error;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// Reads fail for a moment after each attempt that does.
+const DELAYS_BEFORE_SETTLING_AGAIN: usize = 10;
 /// For readers to let go of their snapshot.
 const REOPEN_DELAYS: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(10), Duration::from_millis(100), Duration::from_secs(1)];
@@ -92,7 +94,7 @@ impl Writer {
             self.shared.has_settled.wait(&mut durable);
         }
         if durable.settling.0.is_empty() {
-            drop(self.settler.take().map(JoinHandle::join));
+            drop(MutexGuard::unlocked(&mut durable, || self.settler.take().map(JoinHandle::join)));
             let (shared, file, generation) = (Arc::clone(&self.shared), Arc::clone(&self.file), self.log.generation);
             let settler = std::thread::Builder::new().name("embedded-settler".into());
             let settler = settler.spawn(move || settle(&shared, &mut file.lock(), generation));
@@ -126,9 +128,11 @@ fn settle(shared: &Shared, file: &mut DatabaseFile, generation: u64) {
             file.reopen().and_then(|()| file.snapshot()).ok()
         });
         shared.durable.lock().snapshot = snapshot.map(Arc::new);
-        std::thread::sleep(RETRY_DELAY);
-        if shared.intake.lock().is_closing {
-            return;
+        for _ in 0..DELAYS_BEFORE_SETTLING_AGAIN {
+            std::thread::sleep(RETRY_DELAY);
+            if shared.intake.lock().is_closing {
+                return;
+            }
         }
     }
 }

@@ -55,8 +55,11 @@ impl OpenMailbox {
             if let Some(records) = reader.snapshot.records_after(after).filter(|records| (records.len() as u64) < slots)
             {
                 let puts = records.iter().flat_map(|record| record.puts_in(&log));
-                let values = puts.filter(|put| put.key.name.starts_with(EXPUNGE_PREFIX)).flat_map(|put| &put.value);
-                return Ok(Some(uids_in(values.map(format::decode).collect::<Result<_, _>>()?)));
+                let values = puts.filter(|put| put.key.name.starts_with(EXPUNGE_PREFIX)).map(|put| put.value.as_ref());
+                // A removal says that the log has been started again.
+                if let Some(values) = values.collect::<Option<Vec<_>>>() {
+                    return Ok(Some(uids_in(values.into_iter().map(format::decode).collect::<Result<_, _>>()?)));
+                }
             }
             let has_forgotten = header.expunge_batches > slots;
             let range = KeyRange { prefix: EXPUNGE_PREFIX.into(), after: String::new(), max: MAX_RANGE_KEYS };

@@ -5,6 +5,9 @@ use crate::error::Attempt;
 use crate::journal::{Change, Event, Transaction};
 use crate::{Entry, Error, FlagUpdate, ModSeq, OpenMailbox, Uid};
 
+/// Between these, the other tasks of the thread get their turn.
+const ENTRIES_PER_TURN: usize = 1024;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Updated {
     /// As the update left it.
@@ -57,6 +60,9 @@ impl Change for UpdateFlags {
             flags.check_size()?;
             let entry = if flags == *before.flags() { before.clone() } else { edit.set_flags(before, flags) };
             updated.push(Updated { entry, previous_modseq: before.modseq() });
+            if updated.len() % ENTRIES_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
         }
         edit.finish(txn);
         Ok(updated)

@@ -72,7 +72,7 @@ impl Journal {
             let journal = Arc::clone(self);
             self.context.tasks.spawn(async move {
                 let mut next = Some(snapshot);
-                // A failure is logged, and the next commit tries again.
+                // A failure is logged, and a later commit tries again.
                 while let Some(snapshot) = next.take()
                     && journal.checkpoint(&snapshot).await.is_ok()
                 {
@@ -149,6 +149,9 @@ impl Journal {
             let (held, _) = self.read_stamped(object, ReadOp::default().keys(plan.packs.keys())).await?;
             for (key, changes) in &plan.packs {
                 finals.insert(key.clone(), merge(held.values.get(key), changes)?);
+                if changes.len() > layout::UIDS_PER_PACK as usize / 2 {
+                    tokio::task::yield_now().await;
+                }
             }
         }
         finals.insert(STAMP.into(), Some(target.encode()));

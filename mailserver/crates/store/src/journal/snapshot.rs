@@ -85,6 +85,6 @@ impl Snapshot {
 
     /// Roughly the memory that this takes: a decoded record is about twice its encoding.
     pub(super) fn bytes(&self) -> u64 {
-        self.window.iter().map(|record| 2 * record.size + 256).sum()
+        2 * size_of::<Self>() as u64 + self.window.iter().map(|record| 2 * record.size + 512).sum::<u64>()
     }
 }

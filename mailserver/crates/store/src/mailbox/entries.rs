@@ -209,7 +209,11 @@ pub(super) fn set_in_pack<'a>(entries: &mut Vec<Entry>, finals: impl IntoIterato
             if entries.get(next).is_some_and(|entry| entry.uid == uid.0) { Ok(next) } else { find(entries, uid) };
         match (found, value) {
             (Ok(at), Some(entry)) => (entries[at], next) = (entry.clone(), at + 1),
-            (Err(at), Some(entry)) => entries.insert(at, entry.clone()),
+            (Err(at), Some(entry)) => {
+                // Doubling would take twice what the cache counts.
+                entries.reserve_exact(if entries.len() == entries.capacity() { 8 } else { 0 });
+                entries.insert(at, entry.clone());
+            }
             (Ok(at), None) => drop(entries.remove(at)),
             (Err(_), None) => {}
         }

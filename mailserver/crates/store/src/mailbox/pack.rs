@@ -1,6 +1,6 @@
 //! Many entries as one value, because keys cost and bytes hardly do.
 //!
-//! Each entry is a row of varints: its numbers, less those of the entry before it, in zigzag form. The
+//! After their count, each entry is a row of varints: its numbers, less those of the entry before it, in zigzag form. The
 //! last number says whether its keywords and its POP3 facts follow, each as a delimited message.
 
 use std::ops::Deref;
@@ -107,6 +107,7 @@ impl Message for Pack {
 fn write(entries: &[Entry]) -> Vec<u8> {
     let (mut rows, mut before, mut keywords) =
         (Vec::with_capacity(16 * entries.len()), [0; NUMBERS], &Keywords::default());
+    encode_varint(entries.len() as u64, &mut rows);
     for entry in entries {
         let Entry { uid, message, thread, modseq, ref flags, size, received, received_offset, saved, pop3 } = *entry;
         let has_other_keywords = *std::mem::replace(&mut keywords, &flags.keywords) != flags.keywords;
@@ -141,9 +142,10 @@ fn write(entries: &[Entry]) -> Vec<u8> {
 }
 
 fn read(mut rows: &[u8]) -> Result<Vec<Entry>, DecodeError> {
+    let count = decode_varint(&mut rows)? as usize;
     let (mut entries, mut numbers, mut keywords) =
-        (Vec::with_capacity(rows.len() / NUMBERS), [0u64; NUMBERS], Keywords::default());
-    while !rows.is_empty() {
+        (Vec::with_capacity(count.min(rows.len() / NUMBERS)), [0u64; NUMBERS], Keywords::default());
+    for _ in 0..count {
         for number in &mut numbers {
             let step = decode_varint(&mut rows)?;
             *number = number.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
@@ -157,7 +159,6 @@ fn read(mut rows: &[u8]) -> Result<Vec<Entry>, DecodeError> {
         let (uid, received, received_offset, saved) = (uid as u32, received as i64, offset as i32, saved as i64);
         entries.push(Entry { uid, message, thread, modseq, flags, size, received, received_offset, saved, pop3 });
     }
-    entries.shrink_to_fit();
     Ok(entries)
 }
 

@@ -49,6 +49,6 @@ impl Source for Mailbox {
     }
 
     fn bytes(entries: &Entries) -> u64 {
-        (entries.len() * size_of::<Entry>()) as u64
+        ((entries.len() + 4) * size_of::<Entry>()) as u64
     }
 }
