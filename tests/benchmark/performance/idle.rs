@@ -15,8 +15,10 @@ use crate::shardpost::user;
 
 const CONNECTIONS: usize = 10_000;
 const WAKE_UPS: usize = 100;
-/// Whole periods of the watches' pings. It is also long enough for Dovecot to put its clients to sleep.
-const QUIET: Duration = Duration::from_secs(15);
+/// Whole periods of the watches' pings.
+const QUIET_SECONDS: usize = 15;
+/// In this time each of ShardPost's connections looks for itself once.
+const IDLE_SECONDS: usize = 60;
 const WAKE_UP: [&str; 2] = ["From MAIL FROM to the wake-up", "From the 250 to the wake-up"];
 
 pub fn run(run: &mut Run) -> Result<()> {
@@ -56,15 +58,15 @@ fn idle_and_wake(
         let mut client = Imap::log_in(address, &user(number))?;
         client.select(0).and_then(|()| client.idle()).map(|()| (number, client))
     };
-    let wait = || {
-        let seconds = quiet_seconds(imap)?;
+    let wait = |seconds| {
+        let seconds = quiet_seconds(imap, seconds)?;
         anyhow::Ok(Figure { times: Vec::new(), whole: Duration::ZERO, memory: memory(&holders()?), ..seconds })
     };
     if imap.shardpost().is_some() {
-        run.results.figure("A second with no connection", imap.name, &wait()?);
+        run.results.figure("A second with no connection", imap.name, &wait(QUIET_SECONDS)?);
     }
     let mut clients = on_clients(connections, connect)?;
-    let idling = wait()?;
+    let idling = wait(if imap.shardpost().is_some() { IDLE_SECONDS } else { QUIET_SECONDS })?;
     let each = idling.memory.saturating_sub(before) as f64 / 1024.0 / connections as f64;
     run.results.figure(format!("A second with {connections} in IDLE, at {each:.1} KiB each"), imap.name, &idling);
 
@@ -82,9 +84,10 @@ fn idle_and_wake(
     Ok((each, figures.map(|figure| figure.median())))
 }
 
-fn quiet_seconds(target: &Target) -> Result<Figure> {
+fn quiet_seconds(target: &Target, seconds: usize) -> Result<Figure> {
+    // For Dovecot to put its clients to sleep.
     std::thread::sleep(Duration::from_secs(3));
-    repeat(target, Load::Reads, QUIET.as_secs() as usize, |_| {
+    repeat(target, Load::Reads, seconds, |_| {
         std::thread::sleep(Duration::from_secs(1));
         Ok(())
     })

@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use store::{Account, AccountName, Error, Grantee, Mailbox, MailboxPath, MailboxTree, Quota, Rights, SpecialUse};
+use store::{
+    Account, AccountName, Error, Grantee, Mailbox, MailboxPath, MailboxTree, Quota, Rights, SpecialUse, Watermark,
+};
 
 use crate::completion::{Failure, NO_RIGHT, log_fault};
 use crate::dialect::Dialect;
@@ -81,7 +83,19 @@ impl Reach<'_> {
     }
 
     pub async fn find_path(&self, path: MailboxPath, needed: Rights, missing: Error) -> Result<Found, Failure> {
-        let place = self.locate(path).await?.ok_or(missing.clone())?;
+        self.found_at(self.locate(path).await?, needed, missing)
+    }
+
+    /// The same for SELECT, with the mailbox's watermark if that has cost nothing.
+    pub async fn find_to_open(&self, path: MailboxPath) -> Result<(Found, Option<Watermark>), Failure> {
+        let (tree, watermark) = self.login.account.mailboxes_before_opening(&path).await?;
+        let found = self.found_at(self.locate_from(tree, path).await?, Rights::READ, Error::NoSuchMailbox)?;
+        let watermark = watermark.filter(|watermark| found.is_own && watermark.mailbox == found.mailbox.id);
+        Ok((found, watermark))
+    }
+
+    fn found_at(&self, place: Option<Place>, needed: Rights, missing: Error) -> Result<Found, Failure> {
+        let place = place.ok_or(missing.clone())?;
         let mailbox = place.tree.find(&place.path).filter(|mailbox| mailbox.selectable);
         self.admit(&place, mailbox, needed, missing.into())
     }
@@ -108,8 +122,12 @@ impl Reach<'_> {
 
     /// `None` for a name in the shared namespace that is in no account.
     pub async fn locate(&self, path: MailboxPath) -> Result<Option<Place>, Failure> {
+        self.locate_from(self.login.account.mailboxes().await?, path).await
+    }
+
+    /// `tree` is the user's own.
+    async fn locate_from(&self, tree: MailboxTree, path: MailboxPath) -> Result<Option<Place>, Failure> {
         let own = &self.login.account;
-        let tree = own.mailboxes().await?;
         let Some(prefix) = self.shared_prefix(&tree).filter(|prefix| path.starts_with(prefix)) else {
             return Ok(Some(Place { account: own.clone(), is_own: true, tree, path }));
         };

@@ -13,6 +13,7 @@ const TYPICAL_ITEM_BYTES: u64 = 16 << 10;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Slot {
     Snapshot,
+    Log,
     Tree,
     Scripts,
     Entries(MailboxId),

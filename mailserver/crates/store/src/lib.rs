@@ -66,7 +66,7 @@ pub mod utf7;
 
 pub use account::{
     Account, Appended, Copied, Filed, Filing, MailboxRefusal, MailboxUpdate, Maildrop, NewMessage, OpenMailbox,
-    Overview, Quota, Uidl, Updated, Usage,
+    Overview, Quota, Uidl, Updated, Usage, Watermark,
 };
 pub use annotations::{AnnotationChanges, Annotations};
 pub use batch::Batch;

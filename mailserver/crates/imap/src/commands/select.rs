@@ -23,9 +23,9 @@ impl Session<'_> {
         }
         out.dialect.condstore |= request.condstore;
         let path = reach.dialect.path(&request.mailbox)?;
-        let found = reach.find_path(path.clone(), Rights::READ, Error::NoSuchMailbox).await?;
+        let (found, watermark) = reach.find_to_open(path.clone()).await?;
         let role = found.special_use().map(SpecialUse::attribute);
-        let (mut selection, mailbox) = Selection::open(found, &reach.login, request.read_only, out).await?;
+        let (mut selection, mailbox) = Selection::open(found, watermark, &reach.login, request.read_only, out).await?;
         if out.dialect.rev2 {
             out.listed("LIST", role.as_slice()).mailbox(&path).line("");
         } else if let Some(first) = selection.known().unseen().next() {

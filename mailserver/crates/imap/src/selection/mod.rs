@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use store::{
     Account, Body, Difference, Entries, Entry, Mailbox, MailboxId, MailboxView, ModSeq, ObjectIds, OpenMailbox, Rights,
-    Uid,
+    Uid, Watermark,
 };
 
 use self::keywords::Keywords;
@@ -57,6 +57,7 @@ impl Selection {
     /// Sends FLAGS, PERMANENTFLAGS, EXISTS and RECENT.
     pub async fn open(
         found: Found,
+        watermark: Option<Watermark>,
         login: &Arc<Login>,
         is_examined: bool,
         out: &mut Output,
@@ -88,7 +89,8 @@ impl Selection {
         selection.keywords.learn(view.mailbox.keywords.iter().map(String::as_str));
         selection.keywords.learn(view.entries.keywords());
         selection.keywords.write(selection.rights(), out);
-        selection.announce_from(Uid(1), out).await;
+        selection.announce_exists(out);
+        selection.claim_recent_from(Uid(1), watermark, out).await;
         Ok((selection, view.mailbox))
     }
 

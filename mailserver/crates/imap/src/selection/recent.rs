@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use store::{Rights, Uid};
+use store::{Rights, Uid, Watermark};
 
 use super::Selection;
 use crate::completion::log_fault;
@@ -13,22 +13,19 @@ impl Selection {
         self.recent.get(self.recent.partition_point(|range| range.end <= uid)).is_some_and(|range| range.contains(&uid))
     }
 
-    /// The known messages from `first` on are new to the client.
-    pub(super) async fn announce_from(&mut self, first: Uid, out: &mut Output) {
-        self.announce_exists(out);
-        self.claim_recent_from(first, out).await;
-    }
-
     pub(super) fn announce_exists(&self, out: &mut Output) {
         out.line(format_args!("* {} EXISTS", self.known.len()));
     }
 
-    pub(super) async fn claim_recent_from(&mut self, first: Uid, out: &mut Output) {
+    /// The known messages from `first` on are new to the client.
+    pub(super) async fn claim_recent_from(&mut self, first: Uid, watermark: Option<Watermark>, out: &mut Output) {
         if !self.known.is_empty() && !out.dialect.rev2 {
             let end = Uid(self.last_uid().saturating_add(1));
-            let claimed = match self.rights().has(Rights::KEEP_SEEN) {
-                true => self.mailbox.claim_recent(end).await,
-                false => self.mailbox.first_recent().await.map(|start| start..end),
+            let claimed = match (self.rights().has(Rights::KEEP_SEEN), watermark) {
+                (true, Some(watermark)) => self.mailbox.claim_recent_after(watermark, end).await,
+                (true, None) => self.mailbox.claim_recent(end).await,
+                (false, Some(watermark)) => Ok(watermark.first..end),
+                (false, None) => self.mailbox.first_recent().await.map(|start| start..end),
             };
             match claimed {
                 Ok(claimed) => self.recent.push(claimed.start.max(first)..claimed.end),

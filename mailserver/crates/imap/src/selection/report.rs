@@ -40,7 +40,8 @@ impl Selection {
         let (first, latest) = (Uid(self.last_uid().saturating_add(1)), self.latest.clone());
         if numbering == Numbering::Uid && latest.last().is_some_and(|last| last.uid() >= first) {
             self.known.update(latest.range(first..=Uid(u32::MAX)).map(|entry| (entry.uid(), Some(entry))));
-            self.announce_from(first, out).await;
+            self.announce_exists(out);
+            self.claim_recent_from(first, None, out).await;
         }
         Ok(())
     }
@@ -105,7 +106,7 @@ impl Selection {
             if self.is_awaited {
                 wire.flush().await?;
             }
-            self.claim_recent_from(first.uid(), &mut wire.out).await;
+            self.claim_recent_from(first.uid(), None, &mut wire.out).await;
         } else if difference.removed.iter().any(|&uid| self.is_recent(uid)) {
             self.announce_recent(&mut wire.out);
         }

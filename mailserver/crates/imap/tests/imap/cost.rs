@@ -24,8 +24,7 @@ async fn commands_take_few_operations() {
         ("FETCH 2 (BODY.PEEK[HEADER] BODY.PEEK[TEXT])", 4),
         // Its bytes are in the cache by now.
         ("FETCH 2 BODY.PEEK[]", 2),
-        // The second is for `\Recent`.
-        ("SELECT INBOX", 2),
+        ("SELECT INBOX", 1),
         ("STORE 1:* +FLAGS.SILENT \\Seen", 3),
         ("FETCH 1 BODY[]", 3),
     ] {
@@ -80,7 +79,12 @@ async fn metrics_name_only_known_commands() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_resynchronisation_after_a_few_changes_elsewhere_takes_three_operations() {
+async fn a_resynchronisation_after_a_few_changes_elsewhere_takes_three_operations_at_most() {
+    assert_eq!((resynchronisation(false).await, resynchronisation(true).await), (2, 3));
+}
+
+/// Returns its operations, one of which claims the new message.
+async fn resynchronisation(is_checkpointed: bool) -> u64 {
     let site = Site::new().await;
     drop(site.inbox_with(&numbered(300)).await);
     store::testing::checkpoint(&site.alice()).await.unwrap();
@@ -91,14 +95,17 @@ async fn a_resynchronisation_after_a_few_changes_elsewhere_takes_three_operation
     for command in [r"STORE 7 +FLAGS \Flagged", r"STORE 9 +FLAGS \Deleted", "CLOSE", "APPEND INBOX {3+}\r\nnew"] {
         desk.ok(command).await;
     }
+    if is_checkpointed {
+        store::testing::checkpoint(&site.alice()).await.unwrap();
+    }
     site.processes[0].store.settle().await;
 
     let before = site.processes[0].meter.counts().total();
     let lines = phone.ok(&format!("SELECT INBOX (QRESYNC ({} {}))", inbox.uid_validity, inbox.highest_modseq)).await;
-    assert_eq!(site.processes[0].meter.counts().total() - before, 3);
     let expected =
         ["* VANISHED (EARLIER) 9", r"* 7 FETCH (UID 7 FLAGS (\Flagged)", r"* 300 FETCH (UID 301 FLAGS (\Recent)"];
     assert!(lines[lines.len() - 3..].iter().zip(expected).all(|(line, start)| line.starts_with(start)), "{lines:?}");
+    site.processes[0].meter.counts().total() - before
 }
 
 #[tokio::test(start_paused = true)]

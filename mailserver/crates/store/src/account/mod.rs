@@ -36,6 +36,7 @@ pub use open::OpenMailbox;
 pub use pop3::Uidl;
 pub(crate) use pop3::{LineEnds, Pop3Facts};
 pub use quota::{Quota, Usage};
+pub use recent::Watermark;
 pub(crate) use reserve::Reservations;
 pub use transfer::Copied;
 pub(crate) use transfer::MAX_LINKS;

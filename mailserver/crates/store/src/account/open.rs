@@ -1,11 +1,13 @@
 //! A mailbox that a connection works in.
 
+use std::sync::Arc;
+
 use objects::{KeyRange, MAX_RANGE_KEYS};
 
 use crate::error::Attempt;
 use crate::ids::Seq;
-use crate::journal::{Held, Reader, Transaction};
-use crate::layout::{self, EXPUNGE_PREFIX};
+use crate::journal::{Held, Reader, Record, Transaction};
+use crate::layout::{self, EXPUNGE_PREFIX, REGISTRY};
 use crate::mailbox::{ExpungeBatch, MailboxEdit, TreeSource};
 use crate::{Account, Entries, Error, Mailbox, MailboxId, MailboxView, ModSeq, Uid, format};
 
@@ -46,24 +48,21 @@ impl OpenMailbox {
             ascending(&later.flat_map(|batch| batch.uids).map(Uid).collect::<Vec<_>>())
         };
         let read = |reader: Reader| async move {
-            let (slots, log) = (layout::expunge_slots(self.account.bounds()), layout::shard(self.id, 0));
+            let slots = layout::expunge_slots(self.account.bounds());
             let header = self.listed_header(&reader).await?;
             if since.0 < header.expunges_known_from {
                 return Ok(None);
             }
             let after = Seq(since.0.saturating_sub(reader.snapshot.head.modseq_offset));
-            if let Some(records) = reader.snapshot.records_after(after).filter(|records| (records.len() as u64) < slots)
+            if let Some(records) = reader.journal.known_records_after(&reader.snapshot, after)
+                && let Some(batches) =
+                    expunges_among(&records, &header).filter(|batches| (batches.len() as u64) < slots)
             {
-                let puts = records.iter().flat_map(|record| record.puts_in(&log));
-                let values = puts.filter(|put| put.key.name.starts_with(EXPUNGE_PREFIX)).map(|put| put.value.as_ref());
-                // A removal says that the log has been started again.
-                if let Some(values) = values.collect::<Option<Vec<_>>>() {
-                    return Ok(Some(uids_in(values.into_iter().map(format::decode).collect::<Result<_, _>>()?)));
-                }
+                return Ok(Some(uids_in(batches)));
             }
             let has_forgotten = header.expunge_batches > slots;
             let range = KeyRange { prefix: EXPUNGE_PREFIX.into(), after: String::new(), max: MAX_RANGE_KEYS };
-            let (values, _) = reader.scan(&log, range).await?;
+            let (values, _) = reader.scan(&layout::shard(self.id, 0), range).await?;
             let batches: Vec<ExpungeBatch> = values.values().map(format::decode).collect::<Result<_, _>>()?;
             if has_forgotten && batches.iter().all(|batch| batch.modseq > since) {
                 return Ok(None);
@@ -106,6 +105,27 @@ impl OpenMailbox {
         let header = reader.get::<Mailbox>(layout::header(self.id)).await?;
         Ok(header.filter(|header| header.selectable).ok_or(Error::NoSuchMailbox)?)
     }
+}
+
+/// What these commits have put into the mailbox's expunge log. `None` if they do not say.
+fn expunges_among(records: &[Arc<Record>], mailbox: &Mailbox) -> Option<Vec<ExpungeBatch>> {
+    let (key, mut batches, mut count) = (layout::header(mailbox.id), Vec::new(), 0);
+    for record in records {
+        let put = (!record.abridged).then(|| record.puts_in(REGISTRY).iter().find(|put| put.key == key))?;
+        let Some(put) = put else { continue };
+        let then: Mailbox = format::decode(put.value.as_ref()?).ok()?;
+        // An import or a purge can start the log again.
+        let is_same_log = then.uid_validity == mailbox.uid_validity && then.expunge_batches >= count;
+        count = is_same_log.then_some(then.expunge_batches)?;
+        let removed = record
+            .entries
+            .iter()
+            .filter(|changes| changes.mailbox == mailbox.id)
+            .flat_map(|changes| changes.removed.iter());
+        let uids = Vec::from_iter(removed.map(|entry| entry.uid().0));
+        batches.extend((!uids.is_empty()).then_some(ExpungeBatch { modseq: then.highest_modseq, uids }));
+    }
+    Some(batches)
 }
 
 pub(super) fn ascending(uids: &[Uid]) -> Vec<Uid> {

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use objects::{KeyRange, MAX_RANGE_KEYS, ReadOp};
 
-use crate::ids::Seq;
+use crate::cache::Slot;
+use crate::ids::{Guid, Seq};
 use crate::journal::{Journal, Record, Snapshot};
 use crate::layout::{self, LOG, LOG_PREFIX};
 use crate::{Error, format};
 
 const SEGMENT_BYTES: u64 = 1 << 20;
 const MAX_SEGMENTS: usize = 16;
+const MAX_CACHED_BYTES: u64 = 1 << 20;
 
 /// Lets a commit say which records leave the log without reading it.
 #[derive(Clone, prost::Message)]
@@ -38,15 +40,35 @@ impl LogBounds {
     }
 }
 
+/// The consecutive records that were last read. A process that catches up needs them for the tree, the
+/// entries and the expunges in turn.
+struct LastPage {
+    incarnation: Guid,
+    records: Vec<Arc<Record>>,
+}
+
 impl Journal {
+    /// The same as the next if that takes no read.
+    pub fn known_records_after(&self, snapshot: &Snapshot, after: Seq) -> Option<Vec<Arc<Record>>> {
+        snapshot.records_after(after).map(<[_]>::to_vec).or_else(|| {
+            let page = self.context.cache.get::<LastPage>(&self.account, Slot::Log)?;
+            let is_usable = page.incarnation == snapshot.position.incarnation && after >= snapshot.head.log.floor;
+            let first = page.records.iter().position(|record| is_usable && record.seq == after.next())?;
+            let older = Vec::from_iter(
+                page.records[first..].iter().take_while(|record| record.seq <= snapshot.applied).cloned(),
+            );
+            Some([&older[..], snapshot.records_after(older.last()?.seq)?].concat())
+        })
+    }
+
     /// The records in (`after`, the snapshot], or `None` if some have left the log. Those from the
     /// log have only their entries and their keys of the registry.
     pub async fn records_after(&self, snapshot: &Snapshot, after: Seq) -> Result<Option<Vec<Arc<Record>>>, Error> {
         let mut records = Vec::new();
         let mut last = after;
         loop {
-            if let Some(recent) = snapshot.records_after(last) {
-                records.extend_from_slice(recent);
+            if let Some(recent) = self.known_records_after(snapshot, last) {
+                records.extend(recent);
                 return Ok(Some(records));
             }
             if last < snapshot.head.log.floor || last >= snapshot.applied {
@@ -59,6 +81,7 @@ impl Journal {
             if page.entries.is_empty() {
                 return Ok(None);
             }
+            let first = records.len();
             for (_, value) in page.entries {
                 let record: Record = format::decode(&value)?;
                 if record.seq != last.next() {
@@ -66,6 +89,11 @@ impl Journal {
                 }
                 last = record.seq;
                 records.push(Arc::new(record));
+            }
+            let bytes = records[first..].iter().map(|record| 2 * record.weight() + 512).sum();
+            if bytes <= MAX_CACHED_BYTES {
+                let page = LastPage { incarnation: snapshot.position.incarnation, records: records[first..].to_vec() };
+                self.context.cache.put(&self.account, Slot::Log, Arc::new(page), bytes);
             }
         }
     }

@@ -59,6 +59,13 @@ impl<V> Clone for Held<V> {
     }
 }
 
+impl Journal {
+    /// Whatever is cached, however old.
+    pub fn last_projection<S: Source>(&self, source: &S) -> Option<S::Value> {
+        Some(self.context.cache.get::<Projection<S::Value>>(&self.account, source.slot())?.value.clone())
+    }
+}
+
 impl Reader {
     /// The value as of this reader's snapshot.
     pub async fn project<S: Source>(&self, source: &S, held: &Held<S::Value>) -> Attempt<S::Value> {

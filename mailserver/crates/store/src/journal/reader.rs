@@ -130,6 +130,12 @@ impl Reader {
         self.snapshot.tail().iter().chain(&self.pending)
     }
 
+    /// For a key that is written outside the journal. The outer `None` means that it was not asked for.
+    pub fn as_read(&self, key: &Key) -> Option<Option<&Bytes>> {
+        let mut reads = self.fetched.iter().rev().filter(|fetched| fetched.object == key.object);
+        reads.find_map(|fetched| fetched.values.get(&key.name)).map(Option::as_ref)
+    }
+
     /// The outer `None` means that the key has to be read.
     fn known(&self, key: &Key) -> Option<Option<&Bytes>> {
         let (mut newest_first, probe) = (self.snapshot.window.iter().chain(&self.pending).rev(), Probe::of(key));
