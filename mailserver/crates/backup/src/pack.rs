@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use store::off_thread;
 use transfer::{Content, MAX_MESSAGE_BYTES};
 
 use crate::Error;
@@ -20,10 +21,6 @@ pub(crate) struct Row {
 
 /// By message number.
 pub(crate) type Table = BTreeMap<u64, Row>;
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Busy(error.to_string()))
-}
 
 pub(crate) async fn build(backup: u64, messages: Vec<(u64, Bytes)>) -> Result<(Pack, Bytes), Error> {
     let build = move || {
@@ -59,7 +56,7 @@ impl Repository {
             Some(bytes) => Content::Whole(bytes.into()),
             None => Content::Unreadable(format!("it fails its checksum in {path}")),
         };
-        off_thread(move || rows.into_iter().zip(parts).map(content).collect()).await
+        Ok(off_thread(move || rows.into_iter().zip(parts).map(content).collect()).await?)
     }
 
     async fn parts(&self, account: &AccountKey, pack: &Pack, ranges: &[(u64, u64)]) -> Result<Vec<Bytes>, Error> {

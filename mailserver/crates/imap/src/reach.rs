@@ -79,11 +79,7 @@ impl Reach<'_> {
 
     /// A mailbox that can hold messages, or else `missing`.
     pub async fn find(&self, spelled: &[u8], needed: Rights, missing: Error) -> Result<Found, Failure> {
-        self.find_path(self.dialect.path(spelled)?, needed, missing).await
-    }
-
-    pub async fn find_path(&self, path: MailboxPath, needed: Rights, missing: Error) -> Result<Found, Failure> {
-        self.found_at(self.locate(path).await?, needed, missing)
+        self.found_at(self.locate(self.dialect.path(spelled)?).await?, needed, missing)
     }
 
     /// The same for SELECT, with the mailbox's watermark if that has cost nothing.

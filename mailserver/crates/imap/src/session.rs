@@ -68,6 +68,7 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// What is rare is boxed, as each waiting connection holds the state of this.
     pub async fn run(mut self) {
         let capabilities = self.capabilities();
         self.wire.out.line(format_args!("* OK [CAPABILITY {capabilities}] ShardPost is ready"));
@@ -75,7 +76,7 @@ impl<'a> Session<'a> {
             let span = self.span.clone();
             match self.serve_command().instrument(span).await.map(|()| std::mem::take(&mut self.next)) {
                 Ok(Next::Command) => {}
-                Ok(Next::StartTls(tls)) => match self.wire.start_tls(&tls).await {
+                Ok(Next::StartTls(tls)) => match Box::pin(self.wire.start_tls(&tls)).await {
                     Ok(wire) => self.wire = wire,
                     Err(error) => return tracing::debug!(%error, "STARTTLS failed"),
                 },
@@ -112,7 +113,7 @@ impl<'a> Session<'a> {
     async fn serve_command(&mut self) -> Result<(), Failure> {
         let (mut command, limit) = (Vec::new(), self.command_limit());
         if self.notifier.is_some() {
-            self.notify_until_input(false).await?;
+            Box::pin(self.notify_until_input(false)).await?;
         }
         let reading = self.wire.read_command(&mut command, limit);
         self.shutdown.run_until_cancelled(reading).await.ok_or(SHUTTING_DOWN)??;

@@ -71,6 +71,7 @@ pub use account::{
 pub use annotations::{AnnotationChanges, Annotations};
 pub use batch::Batch;
 pub use blob::Body;
+pub use context::off_thread;
 pub use documents::{Collection, DocumentChanges, Documents};
 pub use email::{
     Catalog, Changes, Counts, Email, EmailEdit, EmailRefusal, Guard, Listed, MailboxPatch, Scope, State, Step, Topic,

@@ -18,7 +18,7 @@ impl Session<'_> {
         self.wire.out.line("+ Idling");
         self.look(Expunges::Report).await?;
         if self.notifier.is_some() {
-            self.notify_until_input(true).await?;
+            Box::pin(self.notify_until_input(true)).await?;
         }
         let mut keepalive_at = Instant::now() + IDLE_KEEPALIVE;
         loop {
@@ -44,9 +44,7 @@ impl Session<'_> {
         let Some(selection) = &mut self.selection else { return Ok(()) };
         // A client that has stopped reading must not pile up responses.
         self.wire.flush().await?;
-        selection.is_awaited = true;
-        let result = Box::pin(selection.synchronise(&mut self.wire, expunges)).await;
-        selection.is_awaited = false;
+        let result = Box::pin(selection.synchronise_unasked(&mut self.wire, expunges)).await;
         self.carry_on_after(result)
     }
 

@@ -17,10 +17,7 @@ use crate::syntax::Threading;
 pub const AT_ONCE: usize = 4096;
 
 async fn aside<T: Send + 'static>(messages: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
-    if messages <= AT_ONCE {
-        return Ok(work());
-    }
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Unavailable(error.to_string()))
+    if messages <= AT_ONCE { Ok(work()) } else { store::off_thread(work).await }
 }
 
 /// Stands for a subject or a Message-ID, so that long ones cost no more.

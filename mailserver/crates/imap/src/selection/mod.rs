@@ -32,8 +32,6 @@ pub struct Selection {
     pub muted: Muted,
     /// Messages after it are still to be sent to a NOTIFY client.
     pub notified_through: u32,
-    /// The client has not asked for the report that is being made, and waits for nothing else.
-    pub is_awaited: bool,
     /// `None` in the user's own account.
     guest: Option<Arc<Login>>,
     /// As they were last read.
@@ -71,7 +69,6 @@ impl Selection {
             half_read: None,
             saved: Vec::new(),
             muted: Muted::default(),
-            is_awaited: false,
             notified_through: view.entries.last().map_or(0, |entry| entry.uid().0),
             guest: (!found.is_own).then(|| Arc::clone(login)),
             rights: found.rights,

@@ -27,6 +27,14 @@ pub struct Muted {
     pub flags: bool,
 }
 
+/// What a report is sent with.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Command,
+    /// The client waits for nothing else.
+    Unasked,
+}
+
 impl Selection {
     /// Also announces new messages to a UID command, whose client may know them from elsewhere,
     /// even if it has muted them.
@@ -48,13 +56,19 @@ impl Selection {
 
     pub async fn synchronise(&mut self, wire: &mut Wire, expunges: Expunges) -> Result<(), Failure> {
         self.refresh(&mut wire.out).await?;
-        self.report(wire, expunges, self.muted).await
+        self.report(wire, expunges, self.muted, Occasion::Command).await
+    }
+
+    /// For IDLE and NOTIFY.
+    pub async fn synchronise_unasked(&mut self, wire: &mut Wire, expunges: Expunges) -> Result<(), Failure> {
+        self.refresh(&mut wire.out).await?;
+        self.report(wire, expunges, self.muted, Occasion::Unasked).await
     }
 
     /// For after a change, whose own outcome must reach the client even if this read fails.
     pub async fn synchronise_if_possible(&mut self, wire: &mut Wire) -> Result<(), Failure> {
         let _ = self.refresh(&mut wire.out).await;
-        self.report(wire, Expunges::Report, Muted { messages: false, ..self.muted }).await
+        self.report(wire, Expunges::Report, Muted { messages: false, ..self.muted }, Occasion::Command).await
     }
 
     /// For the end of FETCH, STORE and SEARCH.
@@ -64,7 +78,7 @@ impl Selection {
             let _ = self.refresh(&mut wire.out).await;
         }
         let expunges = if numbering == Numbering::Uid { Expunges::Report } else { Expunges::Withhold };
-        self.report(wire, expunges, self.muted).await
+        self.report(wire, expunges, self.muted, Occasion::Command).await
     }
 
     /// Before each tagged response, at which a client takes the highest MODSEQ that it has seen for
@@ -76,7 +90,13 @@ impl Selection {
     }
 
     /// Brings the client up to what was last read.
-    async fn report(&mut self, wire: &mut Wire, expunges: Expunges, muted: Muted) -> Result<(), Failure> {
+    async fn report(
+        &mut self,
+        wire: &mut Wire,
+        expunges: Expunges,
+        muted: Muted,
+        occasion: Occasion,
+    ) -> Result<(), Failure> {
         let (before, latest) = (self.known.clone(), self.latest.clone());
         let mut difference = latest.since(&before);
         let mut untold = Vec::new();
@@ -103,7 +123,7 @@ impl Selection {
         if let Some(first) = difference.added.first() {
             self.announce_exists(&mut wire.out);
             // A client that waits for mail need not also wait for the write that claims it.
-            if self.is_awaited {
+            if occasion == Occasion::Unasked {
                 wire.flush().await?;
             }
             self.claim_recent_from(first.uid(), None, &mut wire.out).await;

@@ -46,12 +46,13 @@ pub(super) async fn watch(client: Arc<Client>, object: ObjectId) -> Result<Watch
     registered.await.map_err(|_| Error::Unavailable("the runtime is shutting down".to_owned()))?
 }
 
+/// The calls to Ceph are boxed, as there can be very many watches and they mostly wait.
 async fn keep(client: Arc<Client>, object: ObjectId, reply: oneshot::Sender<Result<Watch, Error>>) {
     let (guard, mut dropped) = oneshot::channel::<()>();
     let (doorbell, watch) = Doorbell::new(guard);
     let doorbell = Arc::new(doorbell);
     let mut connections = client.connection.subscribe();
-    let mut current = match Registration::new(&client, &object, &doorbell).await {
+    let mut current = match Box::pin(Registration::new(&client, &object, &doorbell)).await {
         Ok(registration) => registration,
         Err(error) => return drop(reply.send(Err(error))),
     };
@@ -63,14 +64,14 @@ async fn keep(client: Arc<Client>, object: ObjectId, reply: oneshot::Sender<Resu
             () = pool_deleted(&current.listener.target) => break,
             _ = connections.changed() => {}
         }
-        let Ok(next) = Registration::new(&client, &object, &doorbell).await else { break };
+        let Ok(next) = Box::pin(Registration::new(&client, &object, &doorbell)).await else { break };
         // The old connection may have been replaced because it had gone deaf.
         doorbell.ring(Bytes::new());
         let (old, client) = (std::mem::replace(&mut current, next), client.clone());
         tokio::spawn(async move { old.remove(&client.throttle).await });
     }
     drop(doorbell);
-    current.remove(&client.throttle).await;
+    Box::pin(current.remove(&client.throttle)).await;
 }
 
 /// librados drops the watches of a deleted pool without a word.

@@ -59,8 +59,10 @@ impl Selected<'_> {
     async fn many_entries(&self, uids: &[Uid]) -> Vec<Entry> {
         let mut entries = Vec::with_capacity(uids.len());
         for some in uids.chunks(order::AT_ONCE) {
+            if !entries.is_empty() {
+                tokio::task::yield_now().await;
+            }
             entries.extend(self.entries(some));
-            tokio::task::yield_now().await;
         }
         entries
     }
