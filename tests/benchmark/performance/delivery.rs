@@ -11,13 +11,16 @@ use super::target::Target;
 use super::{Run, floor};
 use crate::lmtp::Lmtp;
 use crate::process::{on_threads, timed};
+use crate::report::median;
 use crate::shardpost::user;
 
 pub const CONNECTIONS: usize = 16;
 const ACCOUNTS: usize = 100;
-/// Each account gets a block of the full-text index, so that folding it is part of the cost.
-const TO_MANY: usize = 256 * ACCOUNTS;
-const TO_ONE: usize = 256 * 20;
+/// So many messages are folded into the full-text index at once.
+const BLOCK: usize = 256;
+/// Each account gets a block, so that folding it is part of the cost.
+const TO_MANY: usize = BLOCK * ACCOUNTS;
+const TO_ONE: usize = BLOCK * 20;
 const ROUNDS: usize = 4;
 const MANY: &str = "LMTP, 100 accounts";
 const ONE: &str = "LMTP, one account";
@@ -53,8 +56,11 @@ fn part(mail: &[Vec<u8>], round: usize) -> &[Vec<u8>] {
     &mail[mail.len() * round / ROUNDS..mail.len() * (round + 1) / ROUNDS]
 }
 
+/// Each starts at another point of its block, or all the folds would come after the last timed delivery.
 fn create_accounts(run: &Run, target: &Target) -> Result<()> {
-    deliver(&[target], &run.mail(TO_MANY..TO_MANY + ACCOUNTS), user).map(drop)
+    let head_start = |account| vec![account; 1 + run.size(BLOCK * account / ACCOUNTS)];
+    let to = Vec::from_iter((0..ACCOUNTS).flat_map(head_start).chain(vec![ACCOUNTS; run.size(BLOCK / 2)]));
+    deliver(&[target], &run.mail(TO_MANY..TO_MANY + to.len()), |number| user(to[number])).map(drop)
 }
 
 fn to_many(target: &Target, mail: &[Vec<u8>]) -> Result<Figure> {
@@ -63,6 +69,7 @@ fn to_many(target: &Target, mail: &[Vec<u8>]) -> Result<Figure> {
 
 pub fn embedded(run: &mut Run) -> Result<()> {
     let mail = run.mail(0..run.size(TO_MANY));
+    eprintln!("The median message has {} bytes.", median(mail.iter().map(Vec::len)));
     let (some, targets) =
         (&mail[..run.size(TO_ONE)], [run.embedded("delivery", ACCOUNTS + 1)?, run.dovecot("delivery", "")?]);
     targets.iter().try_for_each(|target| create_accounts(run, target))?;
@@ -70,7 +77,7 @@ pub fn embedded(run: &mut Run) -> Result<()> {
     let one = in_turns(ROUNDS, |rival, round| deliver(&[&targets[rival]], part(some, round), |_| user(ACCOUNTS)))?;
     for target in &targets {
         target.log_in(&user(0))?.select(1 + ROUNDS * part(&mail, 0).len().div_ceil(ACCOUNTS))?;
-        target.log_in(&user(ACCOUNTS))?.select(some.len())?;
+        target.log_in(&user(ACCOUNTS))?.select(run.size(BLOCK / 2) + some.len())?;
     }
     for (what, [ours, theirs], times) in [(MANY, many, 3.0), (ONE, one, 5.0)] {
         run.results.figure(what, targets[0].name, &ours);
@@ -86,7 +93,7 @@ pub fn embedded(run: &mut Run) -> Result<()> {
 
 pub fn on_ceph(run: &mut Run) -> Result<()> {
     let (mail, ceph) = (run.mail(0..run.size(TO_MANY)), run.ceph("cluster")?);
-    let server = |run: &Run, number: usize| run.on(&ceph, &format!("cluster-{number}"), ACCOUNTS + 3);
+    let server = |run: &Run, number: usize| run.on(&ceph, &format!("cluster-{number}"), ACCOUNTS + 4);
     let (first, some) = (server(run, 0)?, &mail[..run.size(TO_ONE)]);
     create_accounts(run, &first)?;
     let [many, floor] = in_turns(ROUNDS, |rival, round| match rival {
@@ -101,9 +108,9 @@ pub fn on_ceph(run: &mut Run) -> Result<()> {
     let four = [&first, &server(run, 1)?, &server(run, 2)?, &server(run, 3)?];
     let ways = [(CONNECTIONS, &four[..1]), (4 * CONNECTIONS, &four[..]), (CONNECTIONS, &four[..])];
     let [from_one, all_as_busy, sharing] = in_turns(ROUNDS, |way, round| {
-        deliver_on(ways[way].0, ways[way].1, part(some, round), |_| user(ACCOUNTS + way))
+        deliver_on(ways[way].0, ways[way].1, part(some, round), |_| user(ACCOUNTS + 1 + way))
     })?;
-    (0..ways.len()).try_for_each(|way| four[way].log_in(&user(ACCOUNTS + way))?.select(some.len()))?;
+    (0..ways.len()).try_for_each(|way| four[way].log_in(&user(ACCOUNTS + 1 + way))?.select(some.len()))?;
     run.results.figure(ONE, first.name, &from_one);
     for (figure, each) in [(all_as_busy, CONNECTIONS), (sharing, CONNECTIONS / 4)] {
         run.results.figure(format!("{ONE}, 4 servers × {each} connections"), first.name, &figure);

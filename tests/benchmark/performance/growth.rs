@@ -25,7 +25,7 @@ const MESSAGES: usize = 1_000_000;
 const FOLDERS: usize = 5_000;
 const ACCOUNTS: usize = 100_000;
 /// A tenth of the accounts fill it.
-const SMALL_CACHE: &str = "32M";
+const SMALL_CACHE_MIB: u64 = 32;
 const PACE: Duration = Duration::from_millis(10);
 const DELIVERIES: usize = 2_048;
 /// With a heavy command beside them, other users may wait this many times as long.
@@ -37,15 +37,14 @@ type Costs = Vec<(&'static str, Figure, usize)>;
 pub fn run(run: &mut Run) -> Result<()> {
     let ceph = run.options.growth_on_ceph.then(|| run.ceph("growth")).transpose()?;
     let (accounts, messages) = (run.size(ACCOUNTS), run.size(MESSAGES));
-    let start = |run: &Run, folder, users, cache| run.with_cache(ceph.as_ref(), folder, users, cache);
     {
-        let target = &start(run, "accounts", accounts, Some(SMALL_CACHE))?;
+        let target = &run.with_cache(ceph.as_ref(), "accounts", accounts, Some(&format!("{SMALL_CACHE_MIB}M")))?;
         let [few, many] =
             compare(run, target, "accounts", accounts, |run, had, wanted| with_accounts(run, target, had, wanted))?;
-        let what = format!("Memory at {accounts} accounts ÷ at a tenth, with a cache of {SMALL_CACHE}");
-        run.results.bar(what, many as f64 / few as f64, AtMost(FLAT));
+        let what = format!("Memory at {accounts} accounts ÷ (at a tenth + the cache of {SMALL_CACHE_MIB} MiB)");
+        run.results.bar(what, many as f64 / (few + (SMALL_CACHE_MIB << 20)) as f64, AtMost(1.0));
     }
-    let target = &start(run, "growth", accounts + 2, None)?;
+    let target = &run.with_cache(ceph.as_ref(), "growth", accounts + 2, None)?;
     compare(run, target, "folders", run.size(FOLDERS), |run, _, folders| with_folders(run, target, folders))?;
     compare(run, target, "messages", messages, |run, had, messages| with_messages(run, target, had, messages))?;
     beside_heavy_commands(run, target)
@@ -80,7 +79,7 @@ fn with_folders(run: &Run, target: &Target, folders: usize) -> Result<Costs> {
     let select =
         repeat(target, Load::Reads, 1001, |round| imap.count(&format!("SELECT More{}", round % 100)).map(drop))?;
     let delivery = deliver(&[target], &run.mail(0..DELIVERIES), |_| account.clone())?;
-    let list = list_status(target, account, folders)?;
+    let list = list_status(target, target, account, folders)?;
     Ok(vec![("CREATE", create, 1), ("SELECT", select, 1), ("LMTP", delivery, 1), ("LIST-STATUS", list, folders + 101)])
 }
 
@@ -110,7 +109,7 @@ fn with_messages(run: &Run, target: &Target, had: usize, wanted: usize) -> Resul
     let flag =
         |round: usize| imap.count(&format!("STORE {} +FLAGS (Step{wanted})", round * messages / 201 + 1)).map(drop);
     let one_flag = repeat(target, Load::Writes, 201, flag)?;
-    let store = store_all(target, &mut imap, "FLAGS.SILENT", 4)?;
+    let store = store_all(target, &mut imap, "FLAGS.SILENT", 0, 4)?;
     Ok(vec![
         ("LMTP", delivery, 1),
         ("Envelopes of the newest 500", envelopes, 1),

@@ -22,6 +22,7 @@ const ENVELOPES: &str = "Envelopes of the newest 500";
 const STORE: &str = "STORE 1:*";
 const RESYNC: &str = "QRESYNC after ten changes";
 const LATE_RESYNC: &str = "QRESYNC after ten changes and 40 elsewhere";
+const COLD_RESYNC: &str = "QRESYNC after ten changes, cold";
 const LIST: &str = "LIST-STATUS of 200 folders";
 /// A cost counts as flat if ten times the size raises it no more than this.
 pub const FLAT: f64 = 1.5;
@@ -45,10 +46,10 @@ pub fn run(run: &mut Run) -> Result<()> {
         newest_envelopes(target, &mut selected(target)?, messages)
     })?;
     compare(run, targets, STORE, [Some(1.0), Some(3.0)], |target| {
-        store_all(target, &mut selected(target)?, "FLAGS", 8)
+        store_all(target, &mut selected(target)?, "FLAGS", messages, 8)
     })?;
     compare(run, targets, &format!("{STORE}, silent"), [None; 2], |target| {
-        store_all(target, &mut selected(target)?, "FLAGS.SILENT", 8)
+        store_all(target, &mut selected(target)?, "FLAGS.SILENT", 0, 8)
     })?;
     compare(run, targets, &format!("{FLAGS}, cold"), [None, Some(1.0)], |target| cold(target, messages))?;
 
@@ -58,7 +59,9 @@ pub fn run(run: &mut Run) -> Result<()> {
         let other = other.as_ref().unwrap_or(target);
         let (resync, late) = (resynchronise(run, target, other, 0)?, resynchronise(run, target, other, 20)?);
         create_folders(target, ACCOUNT, FOLDERS)?;
-        for (what, figure) in [(RESYNC, resync), (LATE_RESYNC, late), (LIST, list_status(target, ACCOUNT, FOLDERS)?)] {
+        let list = list_status(target, other, ACCOUNT, FOLDERS)?;
+        let cold = resynchronise_cold(target)?;
+        for (what, figure) in [(RESYNC, resync), (LATE_RESYNC, late), (COLD_RESYNC, cold), (LIST, list)] {
             run.results.figure(what, target.name, &figure);
             if let Some(operations) = figure.operations_each().filter(|_| !target.osds.is_empty()) {
                 run.results.bar(format!("{what}, Ceph: operations"), operations, AtMost(3.0));
@@ -105,7 +108,9 @@ fn fill(run: &mut Run, target: &Target, messages: usize) -> Result<()> {
         let cost = |figure: &Figure| figure.each(figure.server_cpu + figure.osd_cpu);
         let what = format!("100,000 deliveries, {}: CPU of the last tenth ÷ the first", target.name);
         run.results.bar(what, cost(last).div_duration_f64(cost(first)), AtMost(FLAT));
-        server.finish_reshards()?;
+        let reshard = repeat(target, Load::Writes, 1, |_| server.finish_reshards())?;
+        let reshard = Figure { times: Vec::new(), whole: Duration::ZERO, ..reshard };
+        run.results.figure("What is then left to reshard, in all", target.name, &reshard);
     }
     Ok(())
 }
@@ -137,9 +142,12 @@ pub fn newest_envelopes(target: &Target, imap: &mut Imap, messages: usize) -> Re
 }
 
 /// Each changes every message.
-pub fn store_all(target: &Target, imap: &mut Imap, item: &str, times: usize) -> Result<Figure> {
-    let store = |round: usize| imap.count(&format!(r"STORE 1:* {}{item} (\Seen)", ['+', '-'][round % 2])).map(drop);
-    repeat(target, Load::Writes, times, store)
+pub fn store_all(target: &Target, imap: &mut Imap, item: &str, responses: usize, times: usize) -> Result<Figure> {
+    repeat(target, Load::Writes, times, |round| {
+        let told = imap.count(&format!(r"STORE 1:* {}{item} (\Seen)", ['+', '-'][round % 2]))?;
+        ensure!(told >= responses, "{told} responses to a STORE of {responses} messages");
+        Ok(())
+    })
 }
 
 /// The changes are eight flags, an expunge and a new message, made through `other`. Then so many
@@ -151,9 +159,7 @@ pub fn resynchronise(run: &Run, target: &Target, other: &Target, folders: usize)
     desk.count(r"STORE 1:300 -FLAGS.SILENT (\Flagged)")?;
     let (mut lines, mut rounds) = (phone.command(b"SELECT INBOX")?, Vec::new());
     for (round, message) in run.mail(0..21).iter().enumerate() {
-        let code = |name: &str| lines.iter().find_map(|line| line.split_once(name)?.1.split(']').next());
-        let (validity, modseq) = code("[UIDVALIDITY ").zip(code("[HIGHESTMODSEQ ")).context("SELECT lacks a code")?;
-        let select = format!("SELECT INBOX (QRESYNC ({validity} {modseq}))");
+        let select = resuming(&lines)?;
         phone.count("UNSELECT")?;
         for number in 1..=8 {
             desk.count(&format!(r"STORE {} +FLAGS.SILENT (\Flagged)", 10 * round + number + 1))?;
@@ -171,20 +177,50 @@ pub fn resynchronise(run: &Run, target: &Target, other: &Target, folders: usize)
     Ok(counted(&rounds))
 }
 
+/// The client comes back to a server that has been restarted, as good as one that has never seen the account.
+fn resynchronise_cold(target: &mut Target) -> Result<Figure> {
+    let mut rounds = Vec::new();
+    let log_in =
+        |target: &Target| target.log_in(ACCOUNT).and_then(|mut imap| imap.count("ENABLE QRESYNC").map(|_| imap));
+    for round in 0..3 {
+        let mut desk = log_in(target)?;
+        let select = resuming(&desk.command(b"SELECT INBOX")?)?;
+        (1..=10).try_for_each(|number| {
+            desk.count(&format!(r"STORE {} +FLAGS (\Answered)", 10 * round + number)).map(drop)
+        })?;
+        drop(desk);
+        target.restart()?;
+        std::thread::sleep(Duration::from_secs(1));
+        let (mut phone, mut lines) = (log_in(target)?, Vec::new());
+        rounds.push(alone(target, || phone.command(select.as_bytes()).map(|answer| lines = answer))?);
+        ensure!(lines.iter().filter(|line| line.contains(" FETCH ")).count() == 10, "not ten changes: {lines:?}");
+    }
+    Ok(counted(&rounds))
+}
+
+/// The command that goes on from this answer to a SELECT.
+fn resuming(lines: &[String]) -> Result<String> {
+    let code = |name: &str| lines.iter().find_map(|line| line.split_once(name)?.1.split(']').next());
+    let (validity, modseq) = code("[UIDVALIDITY ").zip(code("[HIGHESTMODSEQ ")).context("SELECT lacks a code")?;
+    Ok(format!("SELECT INBOX (QRESYNC ({validity} {modseq}))"))
+}
+
 pub fn create_folders(target: &Target, account: &str, folders: usize) -> Result<()> {
     let mut imap = target.log_in(account)?;
     (0..folders).try_for_each(|number| imap.count(&format!("CREATE Folder{number}")).map(drop))?;
     target.settle()
 }
 
-pub fn list_status(target: &Target, account: &str, folders: usize) -> Result<Figure> {
-    let mut imap = target.log_in(account)?;
+/// Before each, a message comes through `other`.
+pub fn list_status(target: &Target, other: &Target, account: &str, folders: usize) -> Result<Figure> {
+    let (mut imap, mut desk) = (target.log_in(account)?, other.log_in(account)?);
     let mut list = || {
         let responses = imap.count(r#"LIST "" * RETURN (STATUS (MESSAGES UNSEEN UIDNEXT HIGHESTMODSEQ))"#)?;
         ensure!(responses > 2 * folders, "folders are missing");
         Ok(())
     };
-    Ok(counted(&(0..21).map(|_| alone(target, &mut list)).collect::<Result<Vec<_>>>()?))
+    let round = |_| desk.append(&["Subject: New\r\n\r\n"]).and_then(|()| alone(target, &mut list));
+    Ok(counted(&(0..21).map(round).collect::<Result<Vec<_>>>()?))
 }
 
 /// The time and the operations of one command, once the notifies of those before it have gone out.

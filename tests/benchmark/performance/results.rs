@@ -31,9 +31,10 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// How many times better than its limit it is. It holds from 1 on.
+    /// How many times better than its limit it is. It holds from 1 on, and never if nothing was measured.
     pub fn margin(&self) -> f64 {
         match self.limit {
+            _ if !self.measured.is_normal() => 0.0,
             Limit::AtLeast(limit) => self.measured / limit,
             Limit::AtMost(limit) if self.measured == limit => 1.0,
             Limit::AtMost(limit) => limit / self.measured,
