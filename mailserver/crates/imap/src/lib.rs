@@ -26,6 +26,7 @@ mod flags;
 #[doc(hidden)]
 pub mod fuzzing;
 mod limits;
+mod listing;
 mod loader;
 mod metrics;
 mod notifier;

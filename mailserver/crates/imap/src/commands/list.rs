@@ -1,14 +1,11 @@
 //! LIST, LSUB and NAMESPACE (RFC 9051 §6.3.9, §6.3.10, RFC 3501 §6.3.9, RFC 5819, RFC 8440).
 
-use std::collections::BTreeSet;
-
 use store::{Error, MailboxPath, Rights, SpecialUse};
 
 use super::status;
 use crate::completion::{DONE, Failure, Outcome};
-use crate::dialect::Dialect;
-use crate::limits::{MAX_LIST_PATTERN, MAX_LIST_PATTERNS};
-use crate::pattern::Pattern;
+use crate::listing::{Ancestors, branches};
+use crate::pattern::Patterns;
 use crate::reach::{Catalog, Found, Reach};
 use crate::response::Output;
 use crate::syntax::ListRequest;
@@ -35,39 +32,35 @@ pub async fn list(reach: &Reach<'_>, wire: &mut Wire, request: &ListRequest) -> 
         return DONE;
     }
     let patterns = Patterns::new(&request.reference, &request.patterns, reach.dialect)?;
-    let catalog = reach.catalog(patterns.may_reach_shared(reach)).await?;
+    let shared_prefix = reach.server.settings.options.shared_prefix.as_ref();
+    let catalog = reach.catalog(shared_prefix.is_some_and(|prefix| patterns.may_reach(prefix))).await?;
     if !catalog.unreadable.is_empty() {
         wire.out.line("* NO [UNAVAILABLE] Some shared mailboxes cannot be listed now");
     }
-    let chosen = chosen(request, &catalog);
-    let (mut shown, mut above_unmatched) = (BTreeSet::new(), BTreeSet::new());
-    for path in &chosen {
-        if patterns.matches(path).await {
-            shown.insert(path);
-        } else if request.recursive_match {
-            above_unmatched.extend(path.ancestors());
+    let ancestors = match (request.recursive_match, request.only_subscribed || request.only_special_use) {
+        (true, _) => Ancestors::OfUnmatched,
+        (false, true) => Ancestors::None,
+        // The way to a shared mailbox leads through names that are none, or that the user may not see.
+        (false, false) => Ancestors::All,
+    };
+    for branch in branches(chosen(request, &catalog), &patterns).await {
+        for row in branch.rows(ancestors) {
+            respond(reach, &catalog, &row.path, request, request.recursive_match && row.is_above_unmatched, wire)
+                .await?;
         }
-    }
-    for path in above_unmatched.iter().filter(|path| !chosen.contains(path)) {
-        shown.extend(patterns.matches(path).await.then_some(path));
-    }
-    for path in shown {
-        respond(reach, &catalog, path, request, above_unmatched.contains(path), wire).await?;
     }
     DONE
 }
 
-/// The names that meet the selection options.
-fn chosen(request: &ListRequest, catalog: &Catalog) -> BTreeSet<MailboxPath> {
-    let mut names = catalog.subscriptions().clone();
-    if !request.only_subscribed {
-        names = catalog.mailboxes.keys().cloned().collect();
-        // The way to a shared mailbox leads through names that are none, or that the user may not see.
-        names
-            .extend(catalog.mailboxes.iter().filter(|(_, found)| !found.is_own).flat_map(|(path, _)| path.ancestors()));
+/// The names that meet the selection options, in order.
+fn chosen<'a>(request: &ListRequest, catalog: &'a Catalog) -> Vec<&'a MailboxPath> {
+    let mut names: Vec<_> = match request.only_subscribed {
+        true => catalog.subscriptions().iter().collect(),
+        false => catalog.mailboxes.keys().collect(),
+    };
+    if request.only_special_use {
+        names.retain(|&path| catalog.mailboxes.get(path).and_then(Found::special_use).is_some());
     }
-    names
-        .retain(|path| !request.only_special_use || catalog.mailboxes.get(path).and_then(Found::special_use).is_some());
     names
 }
 
@@ -107,55 +100,17 @@ async fn respond(
 pub async fn lsub(reach: &Reach<'_>, wire: &mut Wire, reference: &[u8], pattern: &[u8]) -> Outcome {
     let patterns = Patterns::new(reference, &[pattern.into()], reach.dialect)?;
     let tree = reach.login.account.mailboxes().await?;
-    let mut levels = BTreeSet::new();
-    for path in tree.subscriptions() {
-        if patterns.matches(path).await {
-            let role = tree.find(path).and_then(|mailbox| mailbox.special_use()).map(SpecialUse::attribute);
-            wire.out.listed("LSUB", role.as_slice()).mailbox(path).line("");
+    // `%` shows the way to a subscribed name that lies deeper.
+    let ancestors = if pattern.ends_with(b"%") { Ancestors::OfUnmatched } else { Ancestors::None };
+    for branch in branches(tree.subscriptions().iter().collect(), &patterns).await {
+        for row in branch.rows(ancestors) {
+            let attribute = match row.is_chosen {
+                true => tree.find(&row.path).and_then(|mailbox| mailbox.special_use()).map(SpecialUse::attribute),
+                false => Some(NOSELECT),
+            };
+            wire.out.listed("LSUB", attribute.as_slice()).mailbox(&row.path).line("");
             wire.pace().await?;
-        } else if pattern.ends_with(b"%") {
-            // `%` shows the way to a subscribed name that lies deeper.
-            for level in path.ancestors() {
-                if !tree.subscriptions().contains(&level) && patterns.matches(&level).await {
-                    levels.insert(level);
-                }
-            }
         }
-    }
-    for level in levels {
-        wire.out.listed("LSUB", &[NOSELECT]).mailbox(&level).line("");
-        wire.pace().await?;
     }
     DONE
-}
-
-struct Patterns(Vec<Pattern>, Dialect);
-
-impl Patterns {
-    fn new(reference: &[u8], patterns: &[Vec<u8>], dialect: Dialect) -> Result<Self, Failure> {
-        let bytes: usize = patterns.iter().map(|pattern| reference.len() + pattern.len()).sum();
-        if bytes > MAX_LIST_PATTERN || patterns.len() > MAX_LIST_PATTERNS {
-            return Err(Failure::no(
-                "LIMIT",
-                format!("there can be {MAX_LIST_PATTERNS} patterns, of {MAX_LIST_PATTERN} bytes in all"),
-            ));
-        }
-        let given = patterns.iter().filter(|pattern| !pattern.is_empty());
-        Ok(Self(
-            given.map(|pattern| Pattern::new(&[reference, pattern].concat(), dialect.separator)).collect(),
-            dialect,
-        ))
-    }
-
-    async fn matches(&self, path: &MailboxPath) -> bool {
-        tokio::task::coop::consume_budget().await;
-        let (inbox, name) = (MailboxPath::inbox(), self.1.spell(path));
-        let caseless = if path.starts_with(&inbox) { inbox.leaf().len() } else { 0 };
-        self.0.iter().any(|pattern| pattern.matches(name.as_bytes(), caseless))
-    }
-
-    fn may_reach_shared(&self, reach: &Reach<'_>) -> bool {
-        let prefix = reach.server.settings.options.shared_prefix.as_ref().map(|prefix| self.1.spell(prefix));
-        prefix.is_some_and(|prefix| self.0.iter().any(|pattern| pattern.may_reach(prefix.as_bytes())))
-    }
 }

@@ -24,7 +24,7 @@ impl Interest {
         let resolve = |(filter, events)| match filter {
             MailboxFilter::Personal => (MailboxFilter::Personal, events),
             MailboxFilter::Subscribed => (MailboxFilter::Subscribed, events),
-            MailboxFilter::Subtrees(names) => (MailboxFilter::Subtrees(paths(names)), events),
+            MailboxFilter::Subtrees(names) => (MailboxFilter::Subtrees(topmost(paths(names))), events),
             MailboxFilter::Mailboxes(names) => (MailboxFilter::Mailboxes(paths(names)), events),
         };
         let groups = groups.into_iter().map(resolve).collect();
@@ -42,7 +42,9 @@ impl Interest {
         let covering = self.0.iter().filter(|(filter, _)| match filter {
             MailboxFilter::Personal => is_own,
             MailboxFilter::Subscribed => catalog.subscriptions().contains(path),
-            MailboxFilter::Subtrees(tops) => tops.contains(path) || path.ancestors().any(|above| tops.contains(&above)),
+            MailboxFilter::Subtrees(tops) => {
+                tops.range::<MailboxPath, _>(..=path).next_back().is_some_and(|top| path.starts_with(top))
+            }
             MailboxFilter::Mailboxes(paths) => paths.contains(path),
         });
         covering.fold(Events::default(), |all, (_, events)| all.union(*events))
@@ -58,4 +60,11 @@ impl Interest {
             }
         })
     }
+}
+
+/// Without those that lie below another. Then only the last one up to a name can be above it.
+fn topmost(paths: BTreeSet<MailboxPath>) -> BTreeSet<MailboxPath> {
+    let mut paths = Vec::from_iter(paths);
+    paths.dedup_by(|path, top| path.starts_with(top));
+    paths.into_iter().collect()
 }

@@ -1,5 +1,7 @@
 //! LIST-EXTENDED and its return options, special uses, and a site's choice of names.
 
+use std::collections::BTreeSet;
+
 use store::Separator;
 use store::{MailboxPath, SpecialUse};
 
@@ -92,4 +94,66 @@ async fn a_site_chooses_the_separator_and_the_first_mailboxes() {
     site.alice().purge("purge").await.unwrap();
     assert_eq!(site.log_in(0).await.ok(r#"LSUB "" *"#).await.len(), 3);
     site.check().await;
+}
+
+/// By the definition in RFC 3501 §6.3.8.
+fn matches(pattern: &[u8], name: &[u8]) -> bool {
+    match (pattern, name) {
+        ([b'*' | b'%', rest @ ..], _) if matches(rest, name) => true,
+        ([b'%', ..], [b'/', ..]) => false,
+        ([b'*' | b'%', ..], [_, name @ ..]) => matches(pattern, name),
+        ([wanted, rest @ ..], [byte, name @ ..]) => wanted == byte && matches(rest, name),
+        _ => pattern.is_empty() && name.is_empty(),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_short_pattern_shows_what_the_definitions_say() {
+    let mut client = Site::new().await.log_in(0).await;
+    let subscribed = ["a", "a/a/b", "a/b", "a/b/a/a", "ab/a", "b/a/a", "b/a/b", "b/b", "ba"];
+    for name in ["Drafts", "Junk", "Sent", "Trash"] {
+        client.ok(&format!("UNSUBSCRIBE {name}")).await;
+    }
+    for name in subscribed {
+        client.ok(&format!("SUBSCRIBE {name}")).await;
+    }
+    let above = |name: &'static str| name.match_indices('/').map(move |(at, _)| &name[..at]);
+    let names = BTreeSet::from_iter(subscribed.into_iter().flat_map(above).chain(subscribed));
+    let pattern =
+        |len: u32, number: usize| (0..len).map(|at| ["a", "b", "/", "%", "*"][number / 5_usize.pow(at) % 5]).collect();
+    let patterns = (1..=4).flat_map(|len| (0..5_usize.pow(len)).map(move |number| pattern(len, number)));
+    for (at, pattern) in Vec::<String>::from_iter(patterns).iter().enumerate() {
+        let fits = |name: &str| matches(pattern.as_bytes(), name.as_bytes());
+        let unmatched = subscribed.into_iter().filter(|name| !fits(name));
+        let above_unmatched = BTreeSet::from_iter(unmatched.flat_map(above));
+        let (mut list, mut lsub) = (Vec::new(), Vec::new());
+        for &name in names.iter().filter(|name| fits(name)) {
+            let (is_subscribed, is_above) = (subscribed.contains(&name), above_unmatched.contains(name));
+            let attribute = if is_subscribed { r" \Subscribed" } else { "" };
+            let info = if is_above { r#" ("CHILDINFO" ("SUBSCRIBED"))"# } else { "" };
+            if is_subscribed || is_above {
+                list.push(format!(r#"* LIST (\NonExistent{attribute}) "/" {name}{info}"#));
+            }
+            if is_subscribed || (is_above && pattern.ends_with('%')) {
+                lsub.push(format!(r#"* LSUB ({}) "/" {name}"#, if is_subscribed { "" } else { r"\Noselect" }));
+            }
+        }
+        // The first pattern moves the states of the second across the end of a word.
+        let command = format!(r#"LIST (SUBSCRIBED RECURSIVEMATCH) "" ({} {pattern})"#, "x".repeat(58 + at % 7));
+        assert_eq!(client.ok(&command).await, list, "{pattern}");
+        assert_eq!(client.ok(&format!(r#"LSUB "" {pattern}"#)).await, lsub, "{pattern}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deepest_names_meet_the_longest_patterns() {
+    let mut client = Site::new().await.log_in(0).await;
+    let below = format!("/{}", "x".repeat(15)).repeat(63);
+    for top in 0..200 {
+        client.ok(&format!("SUBSCRIBE {top}{below}")).await;
+    }
+    let patterns = format!("{}y 7{}", "*x".repeat(900), "/%".repeat(62));
+    let lines = client.ok(&format!(r#"LIST (SUBSCRIBED RECURSIVEMATCH) "" ({patterns})"#)).await;
+    assert_eq!(lines, [format!(r#"* LIST (\NonExistent) "/" 7{} ("CHILDINFO" ("SUBSCRIBED"))"#, &below[16..])]);
+    assert_eq!(client.ok(&format!(r#"LSUB "" {}"#, "*x".repeat(15 * 63))).await.len(), 200);
 }

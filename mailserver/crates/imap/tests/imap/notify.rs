@@ -114,3 +114,14 @@ async fn a_uid_command_finds_a_message_that_was_not_announced() {
     assert!(client.ok("UID MOVE 1 Trash").await.contains(&"* 1 EXPUNGE".into()));
     client.refused("NOTIFY SET (selected (FlagChange))", "BAD …").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn subtrees_can_lie_within_each_other() {
+    let mut client = Site::new().await.log_in(0).await;
+    for name in ["a/b", "a/c", "ab", "b/a/a", "b/b"] {
+        client.ok(&format!("CREATE {name}")).await;
+    }
+    let lines = client.ok("NOTIFY SET STATUS (subtree (a/b a b/a) (MessageNew MessageExpunge))").await;
+    let names = Vec::from_iter(lines.iter().filter_map(|line| line.split(' ').nth(2)));
+    assert_eq!(names, ["a", "a/b", "a/c", "b/a", "b/a/a"]);
+}
