@@ -72,11 +72,16 @@ impl<'a> Pieces<'a> {
         self.filter.is_none().then(|| self.unread.end - self.unread.start)
     }
 
-    /// The length, and whether there is a NUL. A section can be of any size, so it is read again to be sent.
-    pub async fn measure(mut self, body: &mut Body) -> Result<(u64, bool), Error> {
-        let (mut len, mut has_nul) = (0, false);
-        while let Some(piece) = self.next(body).await? {
+    /// The length, and whether there is a NUL. A section can be of any size, so it is read again to be sent. What
+    /// comes before a slice is not.
+    pub async fn measure(&mut self, body: &mut Body) -> Result<(u64, bool), Error> {
+        let (mut ahead, mut len, mut has_nul) = (self.clone(), 0, false);
+        while let Some(piece) = ahead.next(body).await? {
             (len, has_nul) = (len + piece.len() as u64, has_nul || piece.contains(&0));
+            // Only a decoder is sure to be small.
+            if len == 0 && matches!(ahead.filter, Some(Filter::Decode(_))) {
+                *self = ahead.clone();
+            }
         }
         Ok((len, has_nul))
     }

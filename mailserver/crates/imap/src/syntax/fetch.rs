@@ -7,7 +7,7 @@ use winnow::combinator::{alt, delimited, opt, preceded, separated, separated_pai
 use super::command::Numbering;
 use super::primitive::{Input, Parsed, argument, astring, keyword, list, mod_sequence, nonzero, number, refuse, space};
 use super::sequence::{Page, SequenceSet, message_set, page};
-use crate::limits::{MAX_FETCH_ITEMS, MAX_FIELD_NAMES};
+use crate::limits::{MAX_BINARY_ITEMS_OF_A_PART, MAX_FETCH_ITEMS, MAX_FIELD_NAMES};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct FetchRequest {
@@ -108,6 +108,14 @@ pub fn item_list(input: &mut Input<'_>) -> Parsed<Vec<FetchItem>> {
     let items = list(1, item).parse_next(input)?;
     if items.len() > MAX_FETCH_ITEMS {
         return refuse(input, "Too many data items");
+    }
+    let mut decoded = Vec::from_iter(items.iter().filter_map(|item| match item {
+        FetchItem::Section(item) if item.is_decoded() => Some(&item.section.path),
+        _ => None,
+    }));
+    decoded.sort_unstable();
+    if decoded.chunk_by(|a, b| a == b).any(|of_a_part| of_a_part.len() > MAX_BINARY_ITEMS_OF_A_PART) {
+        return refuse(input, "Too many BINARY items of one part");
     }
     Ok(items)
 }

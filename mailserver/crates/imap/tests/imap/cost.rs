@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::harness::{CHUNK, Site, numbered};
 
 #[tokio::test(start_paused = true)]
@@ -122,4 +125,52 @@ async fn a_store_of_several_commits_answers_once_for_each_message_and_in_order()
     let expected = (1..=5 << 11).map(|number| format!("* {number} FETCH (UID {number} FLAGS ({}))", flags(number)));
     assert!(client.ok(r"STORE 1:* +FLAGS \Seen").await.into_iter().eq(expected));
     assert!(client.ok("NOOP").await.is_empty());
+}
+
+/// Counts the first server's reads of chunks from now on.
+fn chunk_reads(site: &Site) -> Arc<AtomicUsize> {
+    let reads = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&reads);
+    site.processes[0].client.set_hook(move |call| {
+        let is_chunk = call.write.is_none() && call.object.is_some_and(|object| object.name.starts_with("msg/"));
+        counted.fetch_add(is_chunk.into(), Ordering::Relaxed);
+        None
+    });
+    reads
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_comes_before_a_decoded_slice_is_read_once() {
+    let site = Site::new().await;
+    let message = format!("Content-Transfer-Encoding: base64\r\n\r\n{}eHl6", "YWJj".repeat(CHUNK as usize));
+    let mut client = site.inbox_with(&[message]).await;
+    let reads = chunk_reads(&site);
+    assert_eq!(client.literal(&format!("FETCH 1 BINARY.PEEK[1]<{}.9>", 3 * CHUNK - 1)).await, b"cxyz");
+    assert_eq!(reads.load(Ordering::Relaxed), 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn urls_into_one_message_share_its_read() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&["ab".repeat(CHUNK as usize), "cd".into()]).await;
+    let reads = chunk_reads(&site);
+    let urls = "URL ;UID=1/;PARTIAL=1.1 TEXT {1+}\r\n- ".repeat(50);
+    client.ok(&format!("APPEND INBOX CATENATE ({urls}URL ;UID=2)")).await;
+    assert_eq!(reads.load(Ordering::Relaxed), 2);
+    assert_eq!(client.literal("FETCH 3 BODY.PEEK[]").await, ("b-".repeat(50) + "cd").as_bytes());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_set_of_several_slices_has_each_message_once() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&numbered(5)).await;
+    for _ in 0..12 {
+        client.ok("COPY 1:* INBOX").await;
+    }
+    for (set, numbers) in [("1:*", 1..=5 << 12), ("2:16385", 2..=16_385), ("2:16386", 2..=16_386)] {
+        for command in ["FETCH", "UID FETCH"] {
+            let expected = numbers.clone().map(|number| format!("* {number} FETCH (UID {number})"));
+            assert!(client.ok(&format!("{command} {set} UID")).await.into_iter().eq(expected), "{command} {set}");
+        }
+    }
 }

@@ -96,3 +96,15 @@ async fn a_command_cannot_be_drawn_out_but_a_silent_idle_lasts() {
     // One every two minutes, and none of them counts as a sign of the client.
     assert_eq!(idling.rest().await.matches("Still here").count(), 15);
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_command_goes_through_the_same_bytes_only_so_often() {
+    let header = format!("A: {}\r\n", "a".repeat(1019)).repeat(1000);
+    let mut client = Site::new().await.inbox_with(&[header + "\r\nbody"]).await;
+    let slices = |count| String::from_iter((0..count).map(|at| format!("BINARY.PEEK[1]<{at}.1> ")));
+    client.ok(&format!("FETCH 1 ({}BINARY.SIZE[2])", slices(8))).await;
+    client.refused(&format!("FETCH 1 ({}BINARY.SIZE[1])", slices(8)), "BAD Too many BINARY items…").await;
+    let urls = |count| vec![r#"URL ";UID=1/;SECTION=HEADER.FIELDS%20(A)/;PARTIAL=0.1""#; count].join(" ");
+    client.ok(&format!("APPEND Sent CATENATE ({})", urls(32))).await;
+    client.refused(&format!("APPEND Sent CATENATE ({})", urls(33)), "NO [LIMIT] …").await;
+}

@@ -48,12 +48,12 @@ impl Selected<'_> {
             return Err(Failure::Bad("Enable QRESYNC first"));
         }
         self.selection.refresh_for(numbering, &mut self.wire.out).await?;
-        let mut uids = self.selection.resolve(&set, numbering)?;
+        let mut uids = self.selection.resolve(&set, numbering).await?;
         if let Some(page) = page {
             uids = page.of(&uids).into();
         }
         if let Some(since) = changed_since.map(ModSeq) {
-            uids.retain(|uid| self.selection.entry(*uid).is_some_and(|entry| entry.modseq() > since));
+            uids = self.selection.changed_among(&uids, since);
             if vanished {
                 let asked = if set.is_saved() {
                     self.selection.saved.clone()

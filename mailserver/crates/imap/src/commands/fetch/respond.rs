@@ -92,7 +92,7 @@ impl Fetched {
         };
         let (len, has_nul) = match pieces.known_len().filter(|_| item.form != SectionForm::Binary) {
             Some(len) => (len, false),
-            None => pieces.clone().measure(body).await.map_err(too_late)?,
+            None => pieces.measure(body).await.map_err(too_late)?,
         };
         if item.form == SectionForm::BinarySize {
             wire.out.put(" ").text(len);

@@ -93,6 +93,7 @@ impl Session<'_> {
         mut steps: Vec<Step>,
     ) -> Result<Batch, Failure> {
         let (mut batch, mut draft, mut parts) = (reach.server.store.batch(), Draft::new(reach), 0);
+        let mut sources = url::Sources::default();
         loop {
             parts += steps.iter().filter(|step| !matches!(step, Step::Begin { .. } | Step::End)).count();
             if parts > MAX_UPLOAD_PARTS {
@@ -113,7 +114,7 @@ impl Session<'_> {
                             draft.write(&piece).await?;
                         }
                     }
-                    Step::Url(text) => url::append(reach, self.selection.as_ref(), &text, &mut draft).await?,
+                    Step::Url(text) => sources.append(reach, self.selection.as_ref(), &text, &mut draft).await?,
                     Step::UrlInLiteral { len } if len > MAX_URL => {
                         return Err(Failure::Bad("[TOOBIG] The URL is too long"));
                     }
@@ -122,7 +123,7 @@ impl Session<'_> {
                         while let Some(piece) = self.wire.read_literal().await? {
                             text.extend_from_slice(&piece);
                         }
-                        url::append(reach, self.selection.as_ref(), &text, &mut draft).await?;
+                        sources.append(reach, self.selection.as_ref(), &text, &mut draft).await?;
                     }
                     Step::End => {
                         batch.push(std::mem::replace(&mut draft, Draft::new(reach)).finish(reach).await?).await?
