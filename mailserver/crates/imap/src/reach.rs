@@ -130,11 +130,23 @@ impl Reach<'_> {
         let [owner, leaves @ ..] = &path.leaves()[prefix.leaves().len()..] else { return Ok(None) };
         let (Ok(owner), Ok(path)) = (AccountName::new(owner), MailboxPath::new(leaves)) else { return Ok(None) };
         let Some(quota) = self.quota_of_other(&owner).await? else { return Ok(None) };
-        if self.server.store.existing_account(&owner).await?.is_none() {
+        let account = self.server.store.account(&owner, quota);
+        Ok(self.mailboxes_of_other(&account).await?.map(|tree| Place { account, is_own: false, tree, path }))
+    }
+
+    /// Why an account cannot be read is told only to its guests, who would else take their mailboxes for deleted.
+    /// The rights cannot be read then either, so the lists of sharers decide who is one.
+    async fn mailboxes_of_other(&self, account: &Account) -> Result<Option<MailboxTree>, Error> {
+        let store = &self.server.store;
+        let tree = match store.existing_account(account.name()).await {
+            Ok(None) => return Ok(None),
+            Ok(Some(_)) => account.mailboxes().await,
+            Err(error) => Err(error),
+        };
+        if tree.is_err() && store.shared_with(&self.login.guest).await?.iter().all(|(name, _)| name != account.name()) {
             return Ok(None);
         }
-        let account = self.server.store.account(&owner, quota);
-        Ok(Some(Place { tree: account.mailboxes().await?, account, is_own: false, path }))
+        tree.map(Some)
     }
 
     /// Looking for shared mailboxes costs a read for each group, and two for each account that shares.
@@ -165,8 +177,11 @@ impl Reach<'_> {
             let account = self.server.store.account(&owner, quota);
             for (path, mailbox) in tree.iter() {
                 let rights = mailbox.rights_of(guest);
+                if !rights.has(Rights::LOOKUP) {
+                    continue;
+                }
                 let leaves = [prefix.leaves(), &[owner.to_string()], path.leaves()].concat();
-                if let Some(path) = MailboxPath::new(leaves).ok().filter(|_| rights.has(Rights::LOOKUP)) {
+                if let Ok(path) = MailboxPath::new(leaves) {
                     let found = Found { account: account.clone(), is_own: false, mailbox: mailbox.clone(), rights };
                     catalog.mailboxes.insert(path, found);
                 }

@@ -54,11 +54,12 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
     DONE
 }
 
-/// A name that nobody has is kept as it is, so that the answer does not show who exists.
+/// A guest is known by its account, so an alias has to become that. Any other name is kept as it is, whether or not
+/// somebody has it: dropping a `+detail` would show of every user that they exist.
 async fn canonical(reach: &Reach<'_>, spelled: &[u8]) -> Result<Identifier, Failure> {
     let mut identifier = rights::parse_identifier(spelled)?;
     if let Grantee::User(name) = &mut identifier.grantee
-        && let Some(user) = reach.server.users.lookup(name.as_str()).await?
+        && let Some((user, None)) = reach.server.users.lookup_with_detail(name.as_str()).await?
     {
         *name = user.account;
     }

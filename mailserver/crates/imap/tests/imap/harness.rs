@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 pub const MAX_MESSAGE: u64 = 3 << 20;
 pub const CHUNK: u32 = 256 << 10;
 const USERS: &str = "alice:{PLAIN}secret\nbob:{PLAIN}a\"b\\c::::::userdb_quota_rule=*:messages=1\n\
-    carol:{PLAIN}secret::::::userdb_acl_groups=Staff,other\ndave@example.org:{PLAIN}secret\n$staff:{PLAIN}secret";
+    carol:{PLAIN}secret::::::userdb_acl_groups=Staff,other\ndave@example.org:{PLAIN}secret\n$staff:{PLAIN}secret\n\
+    caroline:{PLAIN}secret::::::user=carol";
 /// On the paused clock. Shorter than the store's poll, so that a lost wake-up fails a test.
 const PATIENCE: Duration = Duration::from_secs(30);
 

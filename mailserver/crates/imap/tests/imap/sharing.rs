@@ -184,3 +184,50 @@ async fn a_large_copy_to_another_account_is_taken_back_if_it_fails() {
     carol.refused(r#"COPY 1:* "Other Users/alice/INBOX""#, "NO [OVERQUOTA] …").await;
     assert_eq!(site.alice().usage().await.unwrap().messages, 600);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_shows_where_an_alias_leads_but_not_who_exists() {
+    let mut alice = Site::new().await.log_in(0).await;
+    for name in ["Bob", "Nobody", "bob+x", "nobody+x", "caroline"] {
+        alice.ok(&format!("SETACL Sent {name} l")).await;
+    }
+    let list = "* ACL Sent alice lrswipkxteacd bob l nobody l bob+x l nobody+x l carol l";
+    assert_eq!(alice.ok("GETACL Sent").await, [list]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_guest_hears_that_an_account_is_locked() {
+    let site = Site::new().await;
+    site.log_in(1).await.ok("SETACL Sent $staff lr").await;
+    let (mut guest, mut stranger) = (site.log_in_as(0, "carol").await, site.log_in_as(0, "dave@example.org").await);
+    let _holder = site.alice().lock("job", "test", std::time::Duration::from_secs(60)).await.unwrap();
+    for command in [
+        r#"SELECT "Other Users/alice/Sent""#,
+        r#"STATUS "Other Users/alice/Sent" (MESSAGES)"#,
+        r#"CREATE "Other Users/alice/Sent/a""#,
+        r#"DELETE "Other Users/alice/Sent""#,
+        r#"GETQUOTAROOT "Other Users/alice/Sent""#,
+        r#"APPEND INBOX CATENATE (URL "/Other%20Users/alice/Sent/;UID=1")"#,
+    ] {
+        guest.refused(command, "NO [UNAVAILABLE] …").await;
+        let missing = stranger.run(&command.replace("alice", "nobody")).await.1;
+        assert_eq!(stranger.run(command).await.1, missing.replace("nobody", "alice"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_guest_hears_that_an_account_or_a_mailbox_cannot_be_read() {
+    for objects in ["", "mbox/"] {
+        let site = Site::new().await;
+        site.deliver("x").await;
+        site.log_in(1).await.ok("SETACL INBOX carol lr").await;
+        store::testing::checkpoint(&site.alice()).await.unwrap();
+        site.processes[0].client.set_hook(move |call| {
+            let object = call.object.filter(|object| object.namespace.as_str() == "alice")?;
+            object.name.starts_with(objects).then_some(objects::Fault::Fail(objects::Error::NotFound))
+        });
+        let command = r#"APPEND INBOX CATENATE (URL "/Other%20Users/alice/INBOX/;UID=1")"#;
+        site.log_in_as(0, "dave@example.org").await.refused(command, "NO [BADURL …").await;
+        site.log_in_as(0, "carol").await.refused(command, "NO [CORRUPTION] …").await;
+    }
+}

@@ -160,3 +160,14 @@ async fn a_guest_has_its_own_subscriptions_and_can_move_mail_to_its_account() {
     assert_eq!((&responses[1][0], &responses[1][1]["destroyed"]), (&json!("Email/set"), &json!([id])));
     assert_eq!(own.download(&text(&responses[0][1]["created"]["x"]["blobId"])).await.body, mail(1, "text"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stranger_does_not_hear_that_an_account_is_locked() {
+    let site = Site::new().await;
+    site.share(INBOX, Rights::ALL).await;
+    let carol = site.log_in(0, CAROL).await.visiting(&site.alice().await);
+    let blob = format!("B{}", site.deliver(INBOX, mail(1, "")).await);
+    let _holder = site.account(ALICE).lock("job", "test", std::time::Duration::from_secs(60)).await.unwrap();
+    assert_eq!(carol.try_call("Mailbox/get", json!({})).await.unwrap_err(), "accountNotFound");
+    assert_eq!(carol.download(&blob).await.status, 404);
+}
