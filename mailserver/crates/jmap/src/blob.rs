@@ -4,6 +4,7 @@
 //! message that is looked into. An upload is kept in its uploader's own account, whichever account
 //! it is for, so that nobody else can read it or crowd it out.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -134,8 +135,23 @@ impl Blob {
 
     /// Reads it as a message.
     pub async fn spool(mut self, server: &Shared) -> Result<Incoming, Error> {
+        self.spool_past(server, u64::MAX).await
+    }
+
+    /// `None` if it has more than `most` bytes, which is found out as early as can be.
+    pub async fn spool_within(mut self, server: &Shared, most: u64) -> Result<Option<Incoming>, Error> {
+        if self.size().is_some_and(|size| size > most) {
+            return Ok(None);
+        }
+        Ok(Some(self.spool_past(server, most).await?).filter(|message| message.size() <= most))
+    }
+
+    /// Stops after the piece that takes it past `most` bytes.
+    async fn spool_past(&mut self, server: &Shared, most: u64) -> Result<Incoming, Error> {
         let mut message = server.store.incoming();
-        while let Some(piece) = self.next().await? {
+        while message.size() <= most
+            && let Some(piece) = self.next().await?
+        {
             message.write(&piece).await?;
         }
         Ok(message.finish())
@@ -155,7 +171,7 @@ pub async fn copy(context: &mut Context, mut arguments: Arguments) -> Answer {
     MethodError::check_count(ids.len(), MAX_OBJECTS_IN_SET)?;
     let Context { server, caller, .. } = &*context;
     let (mut copied, mut not_copied) = (Object::new(), Object::new());
-    for id in ids {
+    for id in BTreeSet::from_iter(ids) {
         let Some(blob) = Blob::open(server, caller, &from, &id).await? else {
             not_copied.insert(id, SetError::new("notFound").into());
             continue;
@@ -165,11 +181,9 @@ pub async fn copy(context: &mut Context, mut arguments: Arguments) -> Answer {
             copied.insert(id.clone(), id.into());
             continue;
         }
-        match blob.spool(server).await? {
-            content if content.size() > server.settings.max_upload_size => {
-                not_copied.insert(id, SetError::new("tooLarge").into())
-            }
-            content => copied.insert(id, keep(server, caller, &content).await?.into()),
+        match blob.spool_within(server, server.settings.max_upload_size).await? {
+            Some(content) => copied.insert(id, keep(server, caller, &content).await?.into()),
+            None => not_copied.insert(id, SetError::new("tooLarge").into()),
         };
     }
     Ok(

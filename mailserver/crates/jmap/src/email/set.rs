@@ -111,7 +111,7 @@ pub async fn set(context: &mut Context, mut arguments: Arguments) -> Answer {
         let created = async {
             let mut given = Properties(given);
             let placement = Placement::read(context, &filer.scope, &mut given, Default::default())?;
-            filer.file(context, draft::compose(context, &target, given).await?, placement).await
+            filer.file(draft::compose(context, &target, given).await?, placement).await
         };
         let created = created.await;
         outcomes.create(context, &name, created)?;

@@ -53,11 +53,9 @@ impl<'a> Filer<'a> {
         Ok(Self { target, chain: Chain::new(target, &scope, Topic::Emails, if_in_state.is_some()), scope })
     }
 
-    pub async fn file(&mut self, context: &Context, content: Incoming, placement: Placement) -> Result<Value, Failure> {
-        let (size, max) = (content.size(), context.server.settings.max_message_size);
-        if size > max {
-            return Err(SetError::new("tooLarge").with("maxSize", max).into());
-        }
+    /// Whoever spools `content` has held it to the size of a message.
+    pub async fn file(&mut self, content: Incoming, placement: Placement) -> Result<Value, Failure> {
+        let size = content.size();
         let received = placement.received.map(|time| InternalDate { time, offset: Offset::UTC });
         let filing = Filing { content, targets: placement.targets, received };
         let (filed, step) = self.target.account.file_guarded(self.chain.guard(), filing).await?;
@@ -73,7 +71,7 @@ impl<'a> Filer<'a> {
         let mut placement = Placement::read(context, &self.scope, &mut given, Flags::default())?;
         given.finish()?;
         let blob = Blob::open(&context.server, &context.caller, self.target, context.resolve(&id)).await?;
-        let content = blob.ok_or(SetError::invalid("blobId", "there is no such blob"))?.spool(&context.server).await?;
+        let content = spool(context, blob.ok_or(SetError::invalid("blobId", "there is no such blob"))?).await?;
         let header = Header::read(&mut Octets::Spooled(content.clone()), &content.description().root).await?;
         if !header.is_of_a_message() {
             return Err(SetError::new("invalidEmail").because("it does not start with a header").into());
@@ -83,7 +81,7 @@ impl<'a> Filer<'a> {
             .next()
             .and_then(|value| message::parse_date(value.rsplit(|byte| *byte == b';').next()?));
         placement.received = placement.received.or(last_hop.and_then(|(time, _)| Timestamp::from_second(time).ok()));
-        self.file(context, content, placement).await
+        self.file(content, placement).await
     }
 
     async fn copy(
@@ -100,8 +98,13 @@ impl<'a> Filer<'a> {
         given.finish()?;
         placement.received = placement.received.or(Timestamp::from_second(email.received).ok());
         let body = from.account.bodies(&[number]).await?.pop().flatten().ok_or(SetError::new("notFound"))?;
-        self.file(context, Blob::whole(Octets::Stored(body)).spool(&context.server).await?, placement).await
+        self.file(spool(context, Blob::whole(Octets::Stored(body))).await?, placement).await
     }
+}
+
+async fn spool(context: &Context, blob: Blob) -> Result<Incoming, Failure> {
+    let max = context.server.settings.max_message_size;
+    Ok(blob.spool_within(&context.server, max).await?.ok_or(SetError::new("tooLarge").with("maxSize", max))?)
 }
 
 fn check_state(scope: &Scope, expected: Option<&str>) -> Result<(), MethodError> {

@@ -99,3 +99,21 @@ async fn the_parts_of_an_attached_message_can_be_downloaded() {
     assert_eq!(alice.download(&text(&inner["attachments"][0]["blobId"])).await.body, [0, 1, 2][..]);
     assert_eq!(alice.download(&format!("{attached}_2")).await.status, 404);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_blob_that_is_too_large_is_read_no_further_than_it_takes_to_tell() {
+    let site = Site::new().await;
+    site.share(INBOX, store::Rights::ALL).await;
+    let (alice, bob) = (site.alice().await, site.log_in(0, BOB).await);
+    // In 49 chunks.
+    let message = format!("Content-Transfer-Encoding: base64\r\n\r\n{}", "YWJj".repeat(3 << 18));
+    let (id, (_, inbox)) = (site.deliver(INBOX, message).await, site.mailbox("INBOX").await);
+    for (blob, most) in [(format!("B{id}"), 10), (format!("B{id}_1"), 32)] {
+        let copy = json!({ "fromAccountId": alice.account, "blobIds": [blob, blob, blob] });
+        let (response, cost) = site.cost(bob.call("Blob/copy", copy)).await;
+        assert!(response["notCopied"][&blob]["type"] == "tooLarge" && cost <= most, "{response} took {cost}");
+        let import = json!({ "emails": { "x": { "blobId": blob, "mailboxIds": { &inbox: true } } } });
+        let (response, cost) = site.cost(alice.call("Email/import", import)).await;
+        assert!(response["notCreated"]["x"]["type"] == "tooLarge" && cost <= most, "{response} took {cost}");
+    }
+}
