@@ -19,6 +19,14 @@ pub(crate) struct Row {
     checksum: Checksum,
 }
 
+impl Row {
+    /// As much of it as a message of that size can take.
+    fn range(&self, size: u64) -> (u64, u64) {
+        let most = zstd::zstd_safe::compress_bound(size as usize) as u64;
+        (self.start, self.end.min(self.start.saturating_add(most)))
+    }
+}
+
 /// By message number.
 pub(crate) type Table = BTreeMap<u64, Row>;
 
@@ -49,10 +57,17 @@ impl Repository {
         unseal(path.as_ref(), &parts.concat(), Some(pack.id.checksum))
     }
 
-    pub async fn contents(&self, account: &AccountKey, pack: &Pack, rows: Vec<Row>) -> Result<Vec<Content>, Error> {
-        let ranges: Vec<_> = rows.iter().map(|row| (row.start, row.end)).collect();
+    /// Each row comes with its message's listed size. Batches are made by those, so no more is read or expanded.
+    pub async fn contents(
+        &self,
+        account: &AccountKey,
+        pack: &Pack,
+        rows: Vec<(Row, u64)>,
+    ) -> Result<Vec<Content>, Error> {
+        let rows = Vec::from_iter(rows.into_iter().map(|(row, size)| (row, size.min(MAX_MESSAGE_BYTES))));
+        let ranges: Vec<_> = rows.iter().map(|(row, size)| row.range(*size)).collect();
         let (parts, path) = (self.parts(account, pack, &ranges).await?, account.object(pack.id));
-        let content = move |(row, packed): (Row, Bytes)| match expand(&packed, MAX_MESSAGE_BYTES, row.checksum) {
+        let content = move |((row, size), packed): ((Row, u64), Bytes)| match expand(&packed, size, row.checksum) {
             Some(bytes) => Content::Whole(bytes.into()),
             None => Content::Unreadable(format!("it fails its checksum in {path}")),
         };
@@ -71,5 +86,30 @@ impl Repository {
             Err(_) if self.size(&path).await? != Some(pack.table.1) => Err(damaged()),
             parts => Ok(parts?),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use object_store::ObjectStoreExt;
+    use object_store::memory::InMemory;
+    use store::AccountName;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_row_gives_no_more_than_its_listed_size() {
+        let repository = Repository(Arc::new(InMemory::new()));
+        let (account, message) = (AccountKey::of(&AccountName::new("alice").unwrap()), Bytes::from(vec![0; 1 << 20]));
+        let (pack, bytes) = build(1, vec![(7, message.clone())]).await.unwrap();
+        repository.0.put(&account.object(pack.id), bytes.into()).await.unwrap();
+        let row = repository.table(&account, &pack).await.unwrap()[&7];
+        let rows = [1 << 20, u64::MAX, (1 << 20) - 1, 0].map(|size| (row, size));
+        let contents = repository.contents(&account, &pack, rows.into()).await.unwrap();
+        let whole = Vec::from_iter(contents.iter().map(|content| *content == Content::Whole(message.clone())));
+        assert_eq!(whole, [true, true, false, false]);
+        assert!(Row { start: 0, end: u64::MAX, ..row }.range(1000).1 < 1100);
     }
 }

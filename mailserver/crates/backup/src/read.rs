@@ -22,8 +22,8 @@ pub(crate) struct Reader {
     runs: Runs,
     /// Those of the open folder that are still to come.
     pages: VecDeque<ObjectId>,
-    /// The message of each UID in the last page.
-    messages: BTreeMap<Uid, u64>,
+    /// The message of each UID in the last page, and its size.
+    messages: BTreeMap<Uid, (u64, u64)>,
     /// Each with its pack's place, the newest last.
     tables: VecDeque<(usize, Table)>,
     /// Why the repository last failed, which `transfer::Error` cannot tell from the store's failing.
@@ -56,7 +56,7 @@ impl Reader {
         }
     }
 
-    async fn read(&mut self, place: usize, messages: &[u64]) -> Result<Vec<Content>, Error> {
+    async fn read(&mut self, place: usize, messages: &[(u64, u64)]) -> Result<Vec<Content>, Error> {
         let damaged = || Error::Damaged("a pack lacks a message that it should have".into());
         let pack = self.root.packs.get(place).ok_or_else(damaged)?;
         let known = self.tables.iter().position(|(known, _)| *known == place);
@@ -64,7 +64,7 @@ impl Reader {
             Some((_, table)) => table,
             None => self.repository.table(&self.key, pack).await?,
         };
-        let rows: Option<_> = messages.iter().map(|message| table.get(message).copied()).collect();
+        let rows: Option<_> = messages.iter().map(|(message, size)| Some((*table.get(message)?, *size))).collect();
         self.tables.push_back((place, table));
         if self.tables.len() > TABLES_KEPT {
             self.tables.pop_front();
@@ -89,18 +89,18 @@ impl Source for Reader {
     async fn items(&mut self) -> Result<Vec<Item>, transfer::Error> {
         let Some(page) = self.pages.pop_front() else { return Ok(Vec::new()) };
         let items: Vec<Item> = self.repository.object(&self.key, page).await.map_err(|error| self.failure(error))?;
-        self.messages = items.iter().filter_map(|item| Some((item.uid, item.message?.0))).collect();
+        self.messages = items.iter().filter_map(|item| Some((item.uid, (item.message?.0, item.size)))).collect();
         Ok(items)
     }
 
     async fn contents(&mut self, uids: &[Uid]) -> Result<Vec<Content>, transfer::Error> {
         let mut contents = vec![Content::Unreadable("it was damaged when the backup was made".into()); uids.len()];
-        let mut by_pack = BTreeMap::<usize, (Vec<usize>, Vec<u64>)>::new();
+        let mut by_pack = BTreeMap::<usize, (Vec<usize>, Vec<(u64, u64)>)>::new();
         for (at, uid) in uids.iter().enumerate() {
-            if let Some(&message) = self.messages.get(uid)
+            if let Some(&(message, size)) = self.messages.get(uid)
                 && let Some(pack) = self.runs.pack_of(message)
             {
-                by_pack.entry(pack).or_default().extend([(at, message)]);
+                by_pack.entry(pack).or_default().extend([(at, (message, size))]);
             }
         }
         for (pack, (places, messages)) in by_pack {

@@ -13,6 +13,8 @@ const VERSION: u16 = 1;
 const BUFFER_BYTES: usize = 256 << 10;
 /// More than this is compressed off the async threads.
 const LARGE_BYTES: usize = 128 << 10;
+/// A batch can have a reason for each message, and is not made by their sizes.
+const MAX_REASON_BYTES: usize = 1000;
 const ZSTD_LEVEL: i32 = 3;
 
 type Checksum = [u8; 16];
@@ -120,7 +122,8 @@ impl Frame {
     }
 
     pub async fn text(self) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(&self.bytes().await?).into())
+        let bytes = self.bytes().await?;
+        Ok(String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_REASON_BYTES)]).into())
     }
 
     pub fn misplaced(&self) -> Error {

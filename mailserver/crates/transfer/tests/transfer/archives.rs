@@ -1,9 +1,9 @@
 use objects::{Namespace, Objects, WriteOp};
 use store::{FlagUpdate, MailboxId, Uid};
-use transfer::{Error, Restore, Stored, verify_archive, write_archive};
+use transfer::{Content, Error, Restore, Stored, verify_archive, write_archive};
 
 use crate::restores::furnished;
-use crate::support::{ALICE, BOB, account, append, clean, export, flags, listing, restore, start, view};
+use crate::support::{ALICE, BOB, Other, account, append, clean, export, flags, listing, restore, start, view};
 
 #[tokio::test(start_paused = true)]
 async fn every_changed_missing_or_added_byte_is_noticed() {
@@ -69,4 +69,18 @@ async fn a_damaged_message_is_named_and_does_not_cost_its_good_copy() {
     assert!(summary.messages == 1 && summary.lost.len() == 1 && summary.lost[0].starts_with("INBOX: UID 1: "));
     let report = restore(&process, BOB, &archive, Restore { folder: None, replace: true }).await.unwrap();
     assert_eq!((report.problem_count, listing(&account(&process, BOB), "INBOX").await), (1, "1=a 2=b".into()));
+}
+
+#[tokio::test]
+async fn a_batch_holds_no_more_than_its_page_lists() {
+    let verify = async |content: Content| {
+        let (mut other, mut archive) = (Other::new(), Vec::new());
+        other.put("INBOX", 1, "a").1 = content;
+        write_archive(&mut other, &mut archive).await.unwrap();
+        verify_archive(&archive[..]).await
+    };
+    let refusal = verify(Content::Whole(vec![0; 1 << 20].into())).await.unwrap_err();
+    assert!(refusal.to_string().ends_with("a message is larger than listed"));
+    let summary = verify(Content::Unreadable("x".repeat(1 << 20))).await.unwrap();
+    assert_eq!(summary.lost, [format!("INBOX: UID 1: {}", "x".repeat(1000))]);
 }
