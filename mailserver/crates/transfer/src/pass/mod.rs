@@ -258,11 +258,12 @@ impl<'a> Pass<'a> {
     /// Returns how many messages were in them.
     async fn delete_the_rest(&self, folders: &[Folder]) -> Result<u64, Error> {
         let wanted = BTreeMap::from_iter(folders.iter().map(|folder| (&folder.path, folder)));
-        let parents = BTreeSet::from_iter(folders.iter().flat_map(|folder| folder.path.ancestors()));
         let mut removed = 0;
         for held in self.link.holdings().await?.folders.iter().rev() {
             let listed = wanted.get(&held.path);
-            let is_named = listed.is_some() || parents.contains(&held.path);
+            // What lies below a name follows it directly.
+            let next = wanted.range::<MailboxPath, _>(&held.path..).next();
+            let is_named = next.is_some_and(|(path, _)| path.starts_with(&held.path));
             let stays = listed.is_some_and(|folder| folder.is_selectable) || is_named && !held.is_selectable;
             if !stays && self.policy.may_delete(held) && self.link.delete(held).await? {
                 removed += u64::from(held.messages);
