@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::arrival::Arrival;
 use crate::deliver::{Answer, Outcome, Recipient, deliver};
 use crate::lmtp::command::{self, Command};
+use crate::lmtp::errors::Errors;
 use crate::lmtp::reply::{self, Reply};
 use crate::lmtp::transaction::{Content, Transaction};
 use crate::lmtp::unstuff::Unstuffer;
@@ -21,7 +22,6 @@ use crate::trace::Trace;
 
 const MAX_RECIPIENTS: usize = 1000;
 const RECIPIENTS_AT_ONCE: usize = 8;
-const MAX_UNKNOWN_COMMANDS: u32 = 10;
 
 pub(crate) struct Conversation<'a> {
     server: &'a Shared,
@@ -39,7 +39,7 @@ impl<'a> Conversation<'a> {
 
     pub async fn run(mut self, shutdown: CancellationToken) -> io::Result<()> {
         self.wire.line(&format!("220 {} ShardPost LMTP ready", self.server.settings.hostname));
-        let mut unknown_commands = 0;
+        let mut errors = Errors::default();
         let farewell = loop {
             let line = tokio::select! {
                 biased;
@@ -50,18 +50,19 @@ impl<'a> Conversation<'a> {
                 Err(error) if error.kind() == io::ErrorKind::TimedOut => break Reply::IDLE_TOO_LONG,
                 line => line?,
             };
-            match line.as_deref().ok_or(Reply::LINE_TOO_LONG).and_then(command::parse) {
+            let reply = match line.as_deref().ok_or(Reply::LINE_TOO_LONG).and_then(command::parse) {
                 Ok(Command::Quit) => break Reply::BYE,
                 Ok(command) => self.execute(command).await?,
                 // Without a size there is no telling where the chunk ends and commands go on.
                 Err(Reply::BAD_CHUNK) => break Reply::BAD_CHUNK,
-                Err(Reply::UNKNOWN_COMMAND) if unknown_commands == MAX_UNKNOWN_COMMANDS => {
-                    break Reply::TOO_MANY_ERRORS;
-                }
-                Err(refusal) => {
-                    unknown_commands += u32::from(refusal == Reply::UNKNOWN_COMMAND);
-                    self.wire.reply(refusal);
-                }
+                Err(refusal) => Some(refusal),
+            };
+            errors.count(reply);
+            if errors.are_too_many() {
+                break Reply::TOO_MANY_ERRORS;
+            }
+            if let Some(reply) = reply {
+                self.wire.reply(reply);
             }
         };
         let is_unasked = farewell != Reply::BYE;
@@ -73,7 +74,8 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    async fn execute(&mut self, command: Command<'_>) -> io::Result<()> {
+    /// `None` after a message, whose answers have been sent.
+    async fn execute(&mut self, command: Command<'_>) -> io::Result<Option<Reply>> {
         let reply = match command {
             Command::Lhlo(name) => self.lhlo(name),
             Command::Mail { sender, size, utf8 } => self.mail(sender, size, utf8),
@@ -87,8 +89,7 @@ impl<'a> Conversation<'a> {
             Command::Noop | Command::Quit => Reply::OK,
             Command::Vrfy => Reply::CANNOT_VERIFY,
         };
-        self.wire.reply(reply);
-        Ok(())
+        Ok(Some(reply))
     }
 
     fn lhlo(&mut self, name: String) -> Reply {
@@ -151,14 +152,11 @@ impl<'a> Conversation<'a> {
         self.transaction.take_if(|open| !open.recipients.is_empty()).ok_or(refusal)
     }
 
-    async fn data(&mut self) -> io::Result<()> {
+    async fn data(&mut self) -> io::Result<Option<Reply>> {
         let chunked = self.transaction.as_ref().is_some_and(|open| !matches!(open.content, Content::NotBegun));
         let mut transaction = match if chunked { Err(Reply::IN_TRANSACTION) } else { self.take_addressed() } {
             Ok(transaction) => transaction,
-            Err(refusal) => {
-                self.wire.reply(refusal);
-                return Ok(());
-            }
+            Err(refusal) => return Ok(Some(refusal)),
         };
         self.wire.reply(Reply::SEND_DATA);
         let (mut unstuffer, mut piece) = (Unstuffer::default(), Vec::new());
@@ -168,11 +166,11 @@ impl<'a> Conversation<'a> {
             transaction.content.write(self.server, &piece).await;
             piece.clear();
         }
-        self.answer_each(transaction).await
+        self.answer_each(transaction).await.map(|()| None)
     }
 
     /// The chunk is read whatever the answer will be (RFC 3030, 2).
-    async fn bdat(&mut self, size: u64, last: bool) -> io::Result<()> {
+    async fn bdat(&mut self, size: u64, last: bool) -> io::Result<Option<Reply>> {
         let mut transaction = self.take_addressed();
         let mut left = size;
         while left > 0 {
@@ -185,18 +183,15 @@ impl<'a> Conversation<'a> {
             left -= used as u64;
         }
         match transaction {
-            Ok(transaction) if last => return self.answer_each(transaction).await,
+            Ok(transaction) if last => self.answer_each(transaction).await.map(|()| None),
             Ok(transaction) => {
-                self.wire.reply(if let Content::Refused(outcome) = transaction.content {
-                    outcome.into()
-                } else {
-                    Reply::OK
-                });
+                let reply =
+                    if let Content::Refused(outcome) = transaction.content { outcome.into() } else { Reply::OK };
                 self.transaction = Some(transaction);
+                Ok(Some(reply))
             }
-            Err(refusal) => self.wire.reply(refusal),
+            Err(refusal) => Ok(Some(refusal)),
         }
-        Ok(())
     }
 
     /// One reply for each accepted recipient, in order (RFC 2033, 4.2).

@@ -1,5 +1,6 @@
 mod command;
 mod conversation;
+mod errors;
 mod reply;
 mod transaction;
 mod unstuff;

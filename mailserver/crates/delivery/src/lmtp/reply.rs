@@ -18,7 +18,7 @@ impl Reply {
 
     pub const SHUTTING_DOWN: Self = Self("421 4.3.2 Shutting down, try again");
     pub const IDLE_TOO_LONG: Self = Self("421 4.4.2 Idle for too long");
-    pub const TOO_MANY_ERRORS: Self = Self("421 4.7.0 Too many unknown commands");
+    pub const TOO_MANY_ERRORS: Self = Self("421 4.7.0 Too many errors");
     pub const LOOKUP_FAILED: Self = Self("451 4.3.0 Temporary user lookup failure");
     pub const TOO_MANY_RECIPIENTS: Self = Self("452 4.5.3 Too many recipients");
 

@@ -209,3 +209,37 @@ async fn the_end_of_a_drain_waits_for_the_answer_to_a_commit_and_begins_no_other
     mta.say("DATA\r\nlate\r\n.\r\n", &["354", "451"]).await;
     assert_eq!(mta.received("alice").await, [b"slow\r\n"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_of_mistakes_ends_the_connection() {
+    let long = format!("NOOP {}", "x".repeat(2048));
+    for (command, reply, most) in [
+        ("EHLO a", "500", 20),
+        ("MAIL FROM:<>", "503", 20),
+        ("RSET x", "501", 20),
+        ("DATA", "503", 2000),
+        (&long, "500", 2000),
+    ] {
+        let mut mta = Mta::connect().await;
+        for (last, answers) in [("NOOP", &["250"][..]), (command, &["421 4.7.0", ""][..])] {
+            for _ in 0..most {
+                mta.say(format!("{command}\r\n"), &[reply]).await;
+            }
+            mta.say(format!("{last}\r\n"), answers).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn refused_senders_and_recipients_do_not_cost_an_mta_its_connection() {
+    let mut mta = Mta::connect().await.greeted().await;
+    for (size, answers) in [(99_999, ["552", "503"]), (1, ["250", "550"])].repeat(3) {
+        mta.say(format!("MAIL FROM:<> SIZE={size}\r\n"), &answers[..1]).await;
+        for _ in 0..1000 {
+            mta.say("RCPT TO:<nobody@example.org>\r\n", &answers[1..]).await;
+        }
+        mta.say("DATA\r\nRSET\r\n", &["503", "250"]).await;
+    }
+    mta.address(&["alice"]).await;
+    mta.say("BDAT 0 LAST\r\n", &["250 2.0.0"]).await;
+}
