@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{ResolvesServerCert, WebPkiClientVerifier};
@@ -13,6 +13,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
+use crate::parse_pem;
 use crate::sni::{ByName, Named};
 
 /// Clones share a reload.
@@ -52,7 +53,7 @@ pub struct Expiry {
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("{file}: cannot read a PEM {what} from {}: {cause}", path.display())]
-    Unreadable { file: &'static str, what: &'static str, path: PathBuf, cause: pem::Error },
+    Unreadable { file: &'static str, what: &'static str, path: PathBuf, cause: String },
     #[error("key_file: the certificate and the key cannot be used together: {0}")]
     Unusable(rustls::Error),
     #[error("client_ca_file: it holds a certificate that cannot serve as a CA: {0}")]
@@ -134,13 +135,9 @@ fn acceptor(clients: Arc<dyn ClientCertVerifier>, own: Arc<dyn ResolvesServerCer
 
 /// At least one item.
 fn read_pem<T: PemObject>(file: &'static str, what: &'static str, path: &Path) -> Result<Vec<T>, TlsError> {
-    let read = || {
-        // The parser would silently pass over the item behind a byte order mark.
-        let text = String::from_utf8_lossy(&std::fs::read(path).map_err(pem::Error::Io)?).replace('\u{feff}', "");
-        let items: Vec<T> = T::pem_slice_iter(text.as_bytes()).collect::<Result<_, _>>()?;
-        if items.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(items) }
-    };
-    read().map_err(|cause| TlsError::Unreadable { file, what, path: path.into(), cause })
+    let unreadable = |cause| TlsError::Unreadable { file, what, path: path.into(), cause };
+    let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    parse_pem(&bytes).map_err(|error| unreadable(error.to_string()))
 }
 
 fn not_after(certificate: &CertificateDer) -> Option<i64> {

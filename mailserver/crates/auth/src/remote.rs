@@ -6,8 +6,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use reqwest::{Response, Url};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::SetupError;
@@ -77,10 +75,10 @@ pub fn trusting<T: Send + Sync + 'static>(
     };
     Followed::open(key, path, move |pem, _| {
         let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)) {
-            roots.add(certificate.map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
+        for certificate in access::parse_pem(pem).map_err(|why| format!("cannot read a certificate: {why}"))? {
+            roots.add(certificate).map_err(|error| error.to_string())?;
         }
-        if roots.is_empty() { Err("it has no certificate in PEM".into()) } else { make(tls_client(roots)?) }
+        make(tls_client(roots)?)
     })
 }
 

@@ -254,5 +254,9 @@ async fn settings_that_are_unsafe_or_incomplete_are_refused() {
     assert!(site.open(|all| (all.url, all.allow_unencrypted) = ("http://auth.example.org".into(), true)).is_ok());
     assert!(site.open(|settings| settings.user = None).err().unwrap().contains("or token_file"));
     let error = site.open(|settings| settings.ca_file = settings.password_file.clone()).err().unwrap();
-    assert!(error.starts_with("auth.nauthilus.ca_file: ") && error.ends_with("no certificate in PEM"), "{error}");
+    assert!(
+        error.starts_with("auth.nauthilus.ca_file: ")
+            && error.ends_with("cannot read a certificate: it has none in PEM"),
+        "{error}"
+    );
 }

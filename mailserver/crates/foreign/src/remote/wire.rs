@@ -80,7 +80,8 @@ impl Login {
         if let Some(pem) = &server.ca {
             let bad = |why: &dyn std::fmt::Display| Error::Refused(format!("the source's CA: {why}"));
             for certificate in CertificateDer::pem_slice_iter(pem.trim_start_matches('\u{feff}').as_bytes()) {
-                roots.add(certificate.map_err(|why| bad(&why))?).map_err(|why| bad(&why))?;
+                // The parser's error quotes the text, which may be a private key that was given by mistake.
+                roots.add(certificate.map_err(|_| bad(&"it is not well-formed PEM"))?).map_err(|why| bad(&why))?;
             }
             if roots.is_empty() {
                 return Err(bad(&"it has no certificate in PEM"));

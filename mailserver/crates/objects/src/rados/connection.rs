@@ -80,6 +80,7 @@ impl Connection {
     /// Blocks.
     pub fn open(config: &RadosConfig) -> Result<Self, Error> {
         let user = config.user_file.as_deref().map_or_else(|| Ok(config.user.clone()), read_value)?;
+        refuse_key_in("user", &user)?;
         let name = format!("client.{}", user.strip_prefix("client.").unwrap_or(&user));
         let mut cluster = Handle::NULL;
         // SAFETY: the strings outlive the call.
@@ -118,9 +119,16 @@ impl Connection {
         }
         if let Some(key_file) = &config.key_file {
             self.set(c"keyring", "/dev/null")?;
-            self.set(c"key", read_value(key_file)?)?;
+            let key = read_value(key_file)?;
+            // librados would print what it cannot decode, such as a key in quotes.
+            if !is_like_a_key(&key) {
+                let file = key_file.display();
+                return Err(Error::Refused(format!("{file} must hold only the key, as `ceph auth get-key` prints it")));
+            }
+            self.set(c"key", key)?;
         }
         if let Some(mon_host) = mon_host {
+            refuse_key_in("monitors' addresses", &mon_host)?;
             self.set(c"mon_host", mon_host.trim())?;
         }
         // librados takes whole seconds, and zero as no limit.
@@ -189,6 +197,23 @@ fn read_value(path: &Path) -> Result<String, Error> {
     match str::from_utf8(&bytes).map(|text| text.trim_start_matches('\u{feff}').trim()) {
         Ok(value) if !value.is_empty() && !value.contains(char::is_control) => Ok(value.to_owned()),
         _ => Err(Error::Refused(format!("{} must hold one line of UTF-8 text", path.display()))),
+    }
+}
+
+/// A key is at least 28 bytes in base64, and the first, its type, is small.
+fn is_like_a_key(text: &str) -> bool {
+    text.len() >= 40 && text.starts_with('A') && text.chars().all(is_base64)
+}
+
+fn is_base64(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "+/=".contains(character)
+}
+
+/// Errors quote these values, and so does librados.
+fn refuse_key_in(what: &str, value: &str) -> Result<(), Error> {
+    match value.split(|character| !is_base64(character)).any(|word| is_like_a_key(word) && word.ends_with('=')) {
+        true => Err(Error::Refused(format!("a Ceph key is given as the {what}; are two values swapped?"))),
+        false => Ok(()),
     }
 }
 

@@ -43,8 +43,16 @@ async fn a_failed_connect_says_why() {
     let absent = RadosConfig { mon_host, timeout: SHORT_TIMEOUT, ..wrong_key.clone() };
     assert!(failure(absent).await.contains("no Ceph monitor answered"));
 
-    std::fs::write(&key, "not a key").unwrap();
-    assert!(failure(wrong_key).await.contains("the key of client.shardpost"));
+    let secret = std::fs::read_to_string(&key).unwrap().trim().to_owned();
+    let as_user = RadosConfig { user: secret.clone(), ..wrong_key.clone() };
+    let as_monitor = RadosConfig { mon_host: Some(secret.clone()), ..wrong_key.clone() };
+    for why in [failure(as_user).await, failure(as_monitor).await] {
+        assert!(why.contains("swapped") && !why.contains(&secret), "{why}");
+    }
+    for text in ["not a key".to_owned(), format!("\"{secret}\""), format!("key = {secret}")] {
+        std::fs::write(&key, text).unwrap();
+        assert!(failure(wrong_key.clone()).await.contains("must hold only the key"));
+    }
     let missing = RadosConfig { keyring: Some(lab.dir.join("absent")), ..lab.config() };
     assert!(failure(missing).await.contains("absent: No such file"));
     assert!(failure(RadosConfig::default()).await.contains("monitors' addresses"));
