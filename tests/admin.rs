@@ -89,6 +89,20 @@ fn a_purge_closes_connections_and_is_audited() {
 }
 
 #[test]
+fn a_look_at_mail_is_audited_and_a_body_for_a_mistyped_path_is_not() {
+    let site = site();
+    let mut server = Server::start(&site);
+    Client::lmtp(&server).deliver(b"hello").unwrap();
+    let mut socket = std::os::unix::net::UnixStream::connect(site.path().join("admin.sock")).unwrap();
+    socket.write_all(b"POST /v1/import HTTP/1.0\r\nContent-Length: 6\r\n\r\nsecret").unwrap();
+    assert!(std::io::read_to_string(socket).unwrap().starts_with("HTTP/1.0 404"));
+
+    assert_eq!(shardpostctl(site.path(), &format!("account object {ALICE} mbox/1")).0, 0);
+    let first = server.await_event("admin_request");
+    assert!(first["action"].as_str().unwrap().starts_with("GET /v1/account/object?"), "{first}");
+}
+
+#[test]
 fn quotas_are_set_and_connections_are_listed_and_ended() {
     let site = site();
     let server = Server::start(&site);

@@ -11,7 +11,14 @@ use crate::failure::Failure;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 /// Mail or passwords pass through these. They are logged whatever their method, and without their bodies.
-const SENSITIVE_PATHS: [&str; 3] = ["/v1/account/export", "/v1/account/transfer", "/v1/imports"];
+const SENSITIVE_PATHS: [&str; 6] = [
+    "/v1/account/export",
+    "/v1/account/object",
+    "/v1/account/search",
+    "/v1/account/transfer",
+    "/v1/account/trash",
+    "/v1/imports",
+];
 
 /// The socket's peer, or the subject of the client's certificate.
 #[derive(Clone)]

@@ -86,7 +86,8 @@ impl Api {
     pub fn new(store: Store, board: ::jobs::Board, roll_call: RollCall, smoke_tester: SmokeTester) -> Self {
         let router = Router::from(all())
             .route("/v1/openapi.json", get(async || Json(openapi())))
-            .layer(middleware::from_fn(audit::log_changes))
+            // Only where a route matches, as a body for a mistyped path may have passwords.
+            .route_layer(middleware::from_fn(audit::log_changes))
             .layer(middleware::map_response(failure::as_problem));
         Self(router.with_state(Services { store, board, roll_call, smoke_tester }))
     }
