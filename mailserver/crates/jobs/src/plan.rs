@@ -121,6 +121,7 @@ impl Board {
                 "A purge is final. It removes all mail and mailboxes, held mail too, and nothing can be undeleted."
                     .into(),
                 "That includes mail that arrives between this plan and the job.".into(),
+                "It also takes away the rights that others have given to this user.".into(),
                 LOCKS.into(),
             ],
             Work::Release { .. } => vec!["This is final. What it releases can no longer be undeleted.".into()],

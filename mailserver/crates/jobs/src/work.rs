@@ -162,6 +162,7 @@ impl Task<'_> {
                         used.bytes + held.bytes,
                     ),
                 );
+                self.store.revoke_rights_of(account.name()).await?;
             }
             Work::FtsLayout { due_only: true } if !account.confirm_reshard_need().await?.is_due => totals.skipped += 1,
             Work::FtsLayout { .. } | Work::FtsRebuild {} => {

@@ -16,7 +16,7 @@ use jobs::{Board, Error, Runner};
 use objects::{Fault, Faults, Health, SeededRandom};
 use parking_lot::Mutex;
 use store::testing::{self, Cluster, Process};
-use store::{Account, AccountName, MailboxId, MailboxPath, Quota};
+use store::{Account, AccountName, Grantee, Identifier, MailboxId, MailboxPath, Quota, Rights, RightsUpdate};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -349,6 +349,27 @@ async fn without_their_marks_a_deletion_and_a_recount_lock_the_account() {
         assert_eq!((back.totals.mailboxes, back.totals.messages), (1, 600));
         testing::check(&account).await.unwrap();
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_user_of_a_purged_name_inherits_no_rights() {
+    let site = Site::with_accounts(0).await;
+    let (owner, _runner) = (site.account("bob@example.org"), site.runner().await);
+    site.deliver(MailboxId::INBOX, 1).await.unwrap();
+    let [alice, carol] = [ALICE, "carol@example.org"].map(|name| Grantee::User(AccountName::new(name).unwrap()));
+    let read = Rights::from_letters(b"lr").unwrap();
+    for mailbox in [owner.create_mailbox(&path("team")).await.unwrap(), MailboxId::INBOX] {
+        for grantee in [alice.clone(), carol.clone()] {
+            let line = Identifier { grantee, is_negative: false };
+            owner.update_rights(mailbox, line, RightsUpdate::Set(read)).await.unwrap();
+        }
+    }
+
+    assert_eq!(site.plan_and_run(Work::Purge {}).await.state, JobState::Done);
+    let tree = owner.mailboxes().await.unwrap();
+    let lines = Vec::from_iter(tree.iter().flat_map(|(_, mailbox)| mailbox.acl()));
+    assert_eq!(lines, vec![(Identifier { grantee: carol, is_negative: false }, read); 2]);
+    assert!(site.admin.store.shared_with(&[alice]).await.unwrap().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

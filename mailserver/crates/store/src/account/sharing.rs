@@ -16,8 +16,8 @@ use crate::journal::{Change, Event, Held, Reader, Transaction};
 use crate::mailbox::TreeSource;
 use crate::system::ACCOUNTS;
 use crate::{
-    Account, AccountName, Error, Grantee, Identifier, Mailbox, MailboxId, MailboxTree, Rights, RightsUpdate, Store,
-    layout,
+    Account, AccountName, Error, Grantee, Identifier, Mailbox, MailboxId, MailboxTree, Quota, Rights, RightsUpdate,
+    Store, layout,
 };
 
 /// Each costs a read whenever the grantee lists its mailboxes.
@@ -73,6 +73,18 @@ impl Account {
                 outcome
             }
         }
+    }
+
+    async fn revoke(&self, grantee: &Grantee, tree: &MailboxTree) -> Result<(), Error> {
+        let shared = tree.iter().filter(|(_, mailbox)| mailbox.grantees().any(|named| named == *grantee));
+        for id in shared.map(|(_, mailbox)| mailbox.id).collect::<Vec<_>>() {
+            let line = Identifier { grantee: grantee.clone(), is_negative: false };
+            match self.update_rights(id, line, RightsUpdate::Set(Rights::NONE)).await {
+                Ok(()) | Err(Error::NoSuchMailbox) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// From those that no mailbox names any more. If it fails, their next reader tries again.
@@ -145,6 +157,19 @@ impl Store {
         }
         let looks: Vec<_> = entries.into_iter().map(|(name, grantees)| self.look_at_sharer(name, grantees)).collect();
         Ok(stream::iter(looks).buffered(SHARERS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect())
+    }
+
+    /// Takes away what others gave to this name, which its next user would else inherit. It goes on
+    /// past an account that is locked or damaged, and then names it.
+    pub async fn revoke_rights_of(&self, guest: &AccountName) -> Result<(), Error> {
+        let (grantee, mut outcome) = (Grantee::User(guest.clone()), Ok(()));
+        for (owner, tree) in self.shared_with(std::slice::from_ref(&grantee)).await? {
+            let revoke = async { self.account(&owner, Quota::default()).revoke(&grantee, &tree?).await };
+            if let Err(error) = revoke.await {
+                outcome = Err(Error::Unavailable(format!("{owner} may still share with {guest}: {error}")));
+            }
+        }
+        outcome
     }
 
     async fn look_at_sharer(
