@@ -17,6 +17,8 @@ const SETTINGS: TableDefinition<&str, u64> = TableDefinition::new("settings");
 const FORMAT: u64 = 2;
 /// The last generation of the log that is in the tables.
 const SETTLED: &str = "settled";
+/// The generation and its length at the last clean stop.
+const END: [&str; 2] = ["end_generation", "end_length"];
 /// The kernel caches the file too, so this need only hold what is hot.
 const CACHE_BYTES: usize = 32 << 20;
 /// A version is the number of the opening, then a counter of this width. So no commit has to store the counter.
@@ -54,7 +56,10 @@ impl DatabaseFile {
         for generation in settled.iter().flat_map(|settled| [settled + 1, settled + 2]) {
             let path = log::path(dir, generation);
             let lacking = |error| Error::Refused(format!("{} is part of the embedded store: {error}", path.display()));
-            replay.add(std::fs::read(&path).map_err(lacking)?.into(), mark, generation)?;
+            let len = replay.add(std::fs::read(&path).map_err(lacking)?.into(), mark, generation)?;
+            if file.setting(END[0])? == Some(generation) && file.setting(END[1])? > Some(len) {
+                return Err(damaged("its log lacks the end that it had when the server stopped"));
+            }
         }
         let [even, odd] = [0, 1].map(|generation| create_private(&log::path(dir, generation)).map_err(unusable));
         let logs = [even?, odd?];
@@ -73,8 +78,17 @@ impl DatabaseFile {
 
     /// The layer is all that this generation of the log has.
     pub fn settle(&self, layer: &Layer, generation: u64) -> Result<(), Error> {
-        // redb can panic on a damaged page, and writers wait for an outcome.
-        let commit = AssertUnwindSafe(|| self.commit(layer, &[(SETTLED, generation)]));
+        self.commit_whatever_happens(layer, &[(SETTLED, generation)])
+    }
+
+    /// So that the next start can tell a log that was cut from one that a crash has torn.
+    pub fn note_the_end(&self, log: &Log) -> Result<(), Error> {
+        self.commit_whatever_happens(&Layer::default(), &[(END[0], log.generation), (END[1], log.len)])
+    }
+
+    /// redb can panic on a damaged page, and writers wait for an outcome.
+    fn commit_whatever_happens(&self, layer: &Layer, settings: &[(&str, u64)]) -> Result<(), Error> {
+        let commit = AssertUnwindSafe(|| self.commit(layer, settings));
         catch_unwind(commit).unwrap_or_else(|_| Err(damaged("its database cannot be written")))
     }
 

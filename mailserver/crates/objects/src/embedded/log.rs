@@ -80,8 +80,8 @@ pub(super) struct Replay {
 }
 
 impl Replay {
-    /// Only the very last frame may be torn, as it was then never acknowledged.
-    pub fn add(&mut self, file: Bytes, mark: u64, generation: u64) -> Result<(), Error> {
+    /// Only the very last frame may be torn, as it was then never acknowledged. Returns the length of the rest.
+    pub fn add(&mut self, file: Bytes, mark: u64, generation: u64) -> Result<u64, Error> {
         let mut len = 0;
         while let Some(mut frame) = Frame::at(&file, len, mark).filter(|frame| frame.generation == generation) {
             if self.len_before.is_some_and(|found| found < frame.len_before) {
@@ -102,7 +102,7 @@ impl Replay {
         match others.map(|frame| frame.generation).max() {
             Some(found) if found > generation => Err(damaged("its log is newer than its database")),
             Some(found) if found == generation => Err(damaged("a frame of the log fails its checksum")),
-            _ => Ok(()),
+            _ => Ok(len as u64),
         }
     }
 }

@@ -144,3 +144,22 @@ async fn files_that_do_not_belong_together_are_refused() {
     let cut = |dir: &Path| database_of(&opened, dir).and_then(|_| std::fs::write(dir.join("log.1"), ""));
     assert!(changed(&cut).contains("lacks its end"));
 }
+
+#[tokio::test]
+async fn after_a_clean_stop_a_log_that_is_cut_anywhere_is_refused() {
+    let dir = TempDir::new().unwrap();
+    let store = open(dir.path(), GENERATION_BYTES).unwrap();
+    for name in ["first", "second"] {
+        store.write(&id(name), WriteOp::default().write_full(name)).await.unwrap();
+    }
+    drop(store);
+    let log = std::fs::read(dir.path().join("log.1")).unwrap();
+    for len in [0, log.len() / 2, log.len() - 1] {
+        let copy = copy_of(dir.path());
+        std::fs::write(copy.path().join("log.1"), &log[..len]).unwrap();
+        assert!(refusal(copy.path()).contains("when the server stopped"), "{len}");
+    }
+    for _ in 0..2 {
+        assert_eq!(data(&open(dir.path(), GENERATION_BYTES).unwrap(), "second").await.unwrap(), "second");
+    }
+}

@@ -48,6 +48,9 @@ impl Writer {
         }
         // What is not settled stays in the log for the next start.
         drop(self.settler.take().map(JoinHandle::join));
+        if let Err(error) = self.file.lock().note_the_end(&self.log) {
+            tracing::warn!(%error, "the embedded store could not note where its log ends");
+        }
     }
 
     /// A preparation has been answered, so it must not be lost while later writes go on. False if the
