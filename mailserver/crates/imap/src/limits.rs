@@ -1,4 +1,4 @@
-//! Every limit that a client can meet. `docs/imap.md` lists them.
+//! Every limit that a client can meet. `docs/limits.md` lists them.
 
 use std::time::Duration;
 

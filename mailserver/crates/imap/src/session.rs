@@ -69,36 +69,39 @@ impl<'a> Session<'a> {
     }
 
     /// What is rare is boxed, as each waiting connection holds the state of this.
-    pub async fn run(mut self) {
-        let capabilities = self.capabilities();
-        self.wire.out.line(format_args!("* OK [CAPABILITY {capabilities}] ShardPost is ready"));
-        loop {
-            let span = self.span.clone();
-            match self.serve_command().instrument(span).await.map(|()| std::mem::take(&mut self.next)) {
-                Ok(Next::Command) => {}
-                Ok(Next::StartTls(tls)) => match Box::pin(self.wire.start_tls(&tls)).await {
-                    Ok(wire) => self.wire = wire,
-                    Err(error) => return tracing::debug!(%error, "STARTTLS failed"),
-                },
-                Ok(Next::Compression(is_on)) => {
-                    if self.wire.set_compressed(is_on).await.is_err() {
-                        return;
+    #[expect(clippy::manual_async_fn, reason = "an async fn would hold the session twice")]
+    pub fn run(mut self) -> impl Future<Output = ()> {
+        async move {
+            let capabilities = self.capabilities();
+            self.wire.out.line(format_args!("* OK [CAPABILITY {capabilities}] ShardPost is ready"));
+            loop {
+                let span = self.span.clone();
+                match self.serve_command().instrument(span).await.map(|()| std::mem::take(&mut self.next)) {
+                    Ok(Next::Command) => {}
+                    Ok(Next::StartTls(tls)) => match Box::pin(self.wire.start_tls(&tls)).await {
+                        Ok(wire) => self.wire = wire,
+                        Err(error) => return tracing::debug!(%error, "STARTTLS failed"),
+                    },
+                    Ok(Next::Compression(is_on)) => {
+                        if self.wire.set_compressed(is_on).await.is_err() {
+                            return;
+                        }
                     }
+                    Err(Failure::Bye(text)) => {
+                        let text = match self.presence.ending() {
+                            Some(Ending::Maintenance) => "[UNAVAILABLE] Mailbox maintenance in progress",
+                            Some(Ending::Administrator) => "The administrator has closed this connection",
+                            None => text,
+                        };
+                        self.wire.out.line(format_args!("* BYE {text}"));
+                        break;
+                    }
+                    Ok(Next::Close) => break,
+                    Err(_) => return,
                 }
-                Err(Failure::Bye(text)) => {
-                    let text = match self.presence.ending() {
-                        Some(Ending::Maintenance) => "[UNAVAILABLE] Mailbox maintenance in progress",
-                        Some(Ending::Administrator) => "The administrator has closed this connection",
-                        None => text,
-                    };
-                    self.wire.out.line(format_args!("* BYE {text}"));
-                    break;
-                }
-                Ok(Next::Close) => break,
-                Err(_) => return,
             }
+            Box::pin(self.wire.close()).await;
         }
-        Box::pin(self.wire.close()).await;
     }
 
     pub fn reach(&self) -> Option<Reach<'a>> {

@@ -139,7 +139,7 @@ impl Selected<'_> {
         if numbering == Numbering::Uid && reaches_further {
             self.selection.refresh_for(numbering, &mut self.wire.out).await?;
         }
-        self.selection.resolve(set, numbering)
+        self.selection.resolve(set, numbering).await
     }
 
     fn entries(&self, uids: &[Uid]) -> Vec<Entry> {

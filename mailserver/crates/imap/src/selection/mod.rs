@@ -20,6 +20,9 @@ use crate::reach::{Found, Login};
 use crate::response::Output;
 use crate::syntax::{Numbering, SequenceSet};
 
+/// Then the other connections of the thread get a turn.
+const LISTED_AT_ONCE: usize = 16_384;
+
 pub struct Selection {
     /// The owner's.
     pub account: Account,
@@ -160,6 +163,15 @@ impl Selection {
         })
     }
 
+    /// Those of these ascending messages whose newest state is later. It passes over the packs that have none.
+    pub fn changed_among(&self, uids: &[Uid], since: ModSeq) -> Vec<Uid> {
+        let expunged = self.known.changed_since(since).filter(|entry| self.is_expunged(entry.uid()));
+        let changed = self.latest.changed_since(since).chain(expunged).map(Entry::uid);
+        let mut changed = Vec::from_iter(changed.filter(|uid| uids.binary_search(uid).is_ok()));
+        changed.sort_unstable();
+        changed
+    }
+
     pub fn is_all_told(&self) -> bool {
         self.known.is_shared_with(&self.latest)
     }
@@ -182,23 +194,38 @@ impl Selection {
     }
 
     /// The messages in `set`, ascending. Expunged ones count only for sequence numbers.
-    pub fn resolve(&self, set: &SequenceSet, numbering: Numbering) -> Result<Vec<Uid>, Failure> {
-        let mut uids = Vec::new();
-        if numbering == Numbering::Uid || set.is_saved() {
-            for range in if set.is_saved() { self.saved.clone() } else { set.ranges(self.last_uid()) } {
-                let entries = self.known.range(Uid(*range.start())..=Uid(*range.end()));
-                let mut latest = self.latest.cursor();
-                entries.map(Entry::uid).filter(|&uid| latest.get(uid).is_some()).for_each(|uid| uids.push(uid));
+    pub async fn resolve(&self, set: &SequenceSet, numbering: Numbering) -> Result<Vec<Uid>, Failure> {
+        let (by_uid, mut uids) = (numbering == Numbering::Uid || set.is_saved(), Vec::new());
+        for range in self.uid_ranges(set, numbering)? {
+            let (mut low, high) = range.into_inner();
+            while let Some(next) = self.list_a_slice(Uid(low), Uid(high), by_uid, &mut uids) {
+                low = next.0;
+                tokio::task::yield_now().await;
             }
-            return Ok(uids);
-        }
-        let uid_at = |number: u32| Some(self.known.nth(number.checked_sub(1)? as usize)?.uid());
-        for range in set.ranges(self.known.len() as u32) {
-            let (low, high) =
-                uid_at(*range.start()).zip(uid_at(*range.end())).ok_or(Failure::Bad("No such message"))?;
-            self.known.range(low..=high).for_each(|entry| uids.push(entry.uid()));
         }
         Ok(uids)
+    }
+
+    fn uid_ranges(&self, set: &SequenceSet, numbering: Numbering) -> Result<Vec<RangeInclusive<u32>>, Failure> {
+        if set.is_saved() {
+            return Ok(self.saved.clone());
+        } else if numbering == Numbering::Uid {
+            return Ok(set.ranges(self.last_uid()));
+        }
+        let uid_at = |number: u32| Some(self.known.nth(number.checked_sub(1)? as usize)?.uid().0);
+        let as_uids = |range: RangeInclusive<u32>| Some(uid_at(*range.start())?..=uid_at(*range.end())?);
+        let ranges = set.ranges(self.known.len() as u32).into_iter().map(as_uids);
+        ranges.collect::<Option<_>>().ok_or(Failure::Bad("No such message"))
+    }
+
+    /// Returns where to go on.
+    fn list_a_slice(&self, low: Uid, high: Uid, skips_expunged: bool, uids: &mut Vec<Uid>) -> Option<Uid> {
+        let (Ok(start) | Err(start)) = self.known.position(low);
+        let next = self.known.nth(start + LISTED_AT_ONCE).map(Entry::uid).filter(|next| *next <= high);
+        let slice = self.known.range(low..=next.map_or(high, |next| Uid(next.0 - 1))).map(Entry::uid);
+        let mut latest = self.latest.cursor();
+        slice.filter(|&uid| !skips_expunged || latest.get(uid).is_some()).for_each(|uid| uids.push(uid));
+        next
     }
 
     /// Reads the mailbox again, and the user's rights in it. It changes no sequence number.
