@@ -29,3 +29,4 @@ mod search;
 mod sieve_check;
 mod smoke_test;
 mod store_check;
+mod stored_samples;
