@@ -1,4 +1,4 @@
-//! Every bound. `docs/sieve.md` lists them.
+//! Every bound. `docs/limits.md` lists them.
 
 pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
 pub(crate) const MAX_COMPILED_BYTES: usize = 32 << 20;

@@ -1,4 +1,4 @@
-//! One moment of an account as a stream of frames. `docs/moving.md` has the format.
+//! One moment of an account as a stream of frames. `docs/formats.md` has the format.
 //!
 //! ```text
 //!  Outline ( Folder ( Items ( Message | Lost )* )* )* End
