@@ -58,7 +58,9 @@ fn part(mail: &[Vec<u8>], round: usize) -> &[Vec<u8>] {
 
 /// Each starts at another point of its block, or all the folds would come after the last timed delivery.
 fn create_accounts(run: &Run, target: &Target) -> Result<()> {
-    let head_start = |account| vec![account; 1 + run.size(BLOCK * account / ACCOUNTS)];
+    // One each at first: Dovecot can deadlock when several connections create the same account.
+    deliver(&[target], &run.mail(2 * TO_MANY..2 * TO_MANY + ACCOUNTS + 1), user)?;
+    let head_start = |account| vec![account; run.size(BLOCK * account / ACCOUNTS)];
     let to = Vec::from_iter((0..ACCOUNTS).flat_map(head_start).chain(vec![ACCOUNTS; run.size(BLOCK / 2)]));
     deliver(&[target], &run.mail(TO_MANY..TO_MANY + to.len()), |number| user(to[number])).map(drop)
 }
@@ -77,7 +79,7 @@ pub fn embedded(run: &mut Run) -> Result<()> {
     let one = in_turns(ROUNDS, |rival, round| deliver(&[&targets[rival]], part(some, round), |_| user(ACCOUNTS)))?;
     for target in &targets {
         target.log_in(&user(0))?.select(1 + ROUNDS * part(&mail, 0).len().div_ceil(ACCOUNTS))?;
-        target.log_in(&user(ACCOUNTS))?.select(run.size(BLOCK / 2) + some.len())?;
+        target.log_in(&user(ACCOUNTS))?.select(1 + run.size(BLOCK / 2) + some.len())?;
     }
     for (what, [ours, theirs], times) in [(MANY, many, 3.0), (ONE, one, 5.0)] {
         run.results.figure(what, targets[0].name, &ours);
