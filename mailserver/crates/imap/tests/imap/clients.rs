@@ -1,6 +1,6 @@
 //! What real clients send, and other servers have got wrong.
 
-use crate::harness::{MAX_MESSAGE, Site, TEXT_AND_IMAGE, numbered};
+use crate::harness::{MAX_MESSAGE, Site, TEXT_AND_IMAGE};
 use crate::search::assert_finds;
 
 #[tokio::test(start_paused = true)]
@@ -42,10 +42,7 @@ async fn searches_match_fragments_and_need_no_charset() {
 #[tokio::test(start_paused = true)]
 async fn sixty_thousand_messages_stream_at_the_pace_of_the_client() {
     let site = Site::new().await;
-    let mut client = site.inbox_with(&numbered(15)).await;
-    for _ in 0..12 {
-        client.ok("COPY 1:* INBOX").await;
-    }
+    let mut client = site.doubled_inbox(15, 12).await;
     let meter = &site.processes[0].meter;
     site.processes[0].store.settle().await;
     let before = meter.counts().reads;

@@ -114,10 +114,7 @@ async fn resynchronisation(is_checkpointed: bool) -> u64 {
 #[tokio::test(start_paused = true)]
 async fn a_store_of_several_commits_answers_once_for_each_message_and_in_order() {
     let site = Site::new().await;
-    let mut client = site.inbox_with(&numbered(5)).await;
-    for _ in 0..11 {
-        client.ok("COPY 1:* INBOX").await;
-    }
+    let mut client = site.doubled_inbox(5, 11).await;
     client.ok("SELECT INBOX").await;
     site.select(1).await.ok(r"STORE 5000 +FLAGS \Flagged").await;
 
@@ -163,10 +160,7 @@ async fn urls_into_one_message_share_its_read() {
 #[tokio::test(start_paused = true)]
 async fn a_set_of_several_slices_has_each_message_once() {
     let site = Site::new().await;
-    let mut client = site.inbox_with(&numbered(5)).await;
-    for _ in 0..12 {
-        client.ok("COPY 1:* INBOX").await;
-    }
+    let mut client = site.doubled_inbox(5, 12).await;
     for (set, numbers) in [("1:*", 1..=5 << 12), ("2:16385", 2..=16_385), ("2:16386", 2..=16_386)] {
         for command in ["FETCH", "UID FETCH"] {
             let expected = numbers.clone().map(|number| format!("* {number} FETCH (UID {number})"));

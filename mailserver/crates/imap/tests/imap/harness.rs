@@ -94,6 +94,15 @@ impl Site {
         client
     }
 
+    /// A client in an inbox of `messages << times`, made by copying.
+    pub async fn doubled_inbox(&self, messages: usize, times: usize) -> Client {
+        let mut client = self.inbox_with(&numbered(messages)).await;
+        for _ in 0..times {
+            client.ok("COPY 1:* INBOX").await;
+        }
+        client
+    }
+
     pub fn alice(&self) -> Account {
         self.processes[1].store.account(&AccountName::new("alice").unwrap(), Quota::default())
     }
