@@ -14,7 +14,7 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 fn the_committed_manifests_are_current() {
     for file in ["config/crd/shardpost.io.yaml", "charts/shardpost/files/crds.yaml"] {
         let committed = fs::read_to_string(Path::new(ROOT).join(file)).unwrap();
-        assert!(committed == crds::manifest().unwrap(), "run: cargo run -p crds > {file}");
+        assert!(committed == crds::manifest().unwrap(), "run: cargo run -p shardpost-crds > {file}");
     }
 }
 
