@@ -11,15 +11,13 @@ from pathlib import Path
 
 from . import images
 from .commands import run, show
-from .site import CEPH_LAB, KUBE_LAB, ROOT, Lab, Site
+from .site import CEPH_LAB, HOME, KUBE_LAB, ROOT, Lab, Site
 
-# Not under /run, /var/lib or /var/log, which the lab's node replaces with its own.
-HOME = Path(os.environ.get("SHARDPOST_E2E_HOME", "/var/tmp/shardpost"))
 PACKAGES = ["build-essential", "ceph-common", "ceph-mon", "ceph-osd", "librados-dev", "prometheus"]
 PACKAGES += ["fetchmail", "haproxy", "isync", "ldap-utils", "neomutt", "offlineimap3", "python3-cryptography", "slapd"]
 PACKAGES += ["libsasl2-modules", "postfix", "redis-server", "rspamd", "sasl2-bin", "sieve-connect"]
 PACKAGES += [f"dovecot-{part}" for part in ("imapd", "lmtpd", "managesieved", "pop3d", "sieve")]
-FULL_PACKAGES = ["mmdebstrap"]
+FULL_PACKAGES = ["git", "mmdebstrap", "procps", "systemd"]
 
 
 def build() -> dict[str, Path]:
@@ -53,6 +51,9 @@ def in_lab(full: bool, only: str) -> int:
     show(ROOT / "e2e/install", *PACKAGES, *(FULL_PACKAGES if full else []))
     show(KUBE_LAB, "install", tools)
     imapclient_python, seaweedfs = install_imapclient(), install_seaweedfs()
+    if full:
+        # The lab has no route out, and `cargo vendor` wants those of every platform.
+        show("cargo", "fetch", "--locked", "--manifest-path", ROOT / "Cargo.toml")
     built = build()
 
     with ExitStack() as cleanup:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .scenarios import cost, crashes, faults, imports, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
-from .scenarios import backups, moving, resource, rollouts
+from .scenarios import backups, moving, packages, resource, rollouts
 from .scenarios import beside_dovecot, clients, delivery, logins, monitoring, plugin, push, reloads, reshards, serving, storage
 from .site import Site
 from .world import World
@@ -81,6 +81,9 @@ LAB: list[Scenario] = [
     faults.a_ceph_outage_restarts_no_pod,
 ]
 FULL: list[Scenario] = [
+    packages.cargo_installs_from_git_a_server_that_delivers_and_serves,
+    packages.cargo_installs_from_packages_a_server_that_delivers_and_serves,
+    packages.the_systemd_unit_is_valid_and_its_commands_serve_reload_and_stop,
     rollouts.a_rollback_takes_the_new_keys_out_first,
     rollouts.runners_take_the_workers_over_and_give_them_back,
     marks.a_mark_waits_the_full_three_minutes,

@@ -1,12 +1,15 @@
 """Where the scenarios run."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CEPH_LAB = ROOT / "e2e/lab/ceph"
 KUBE_LAB = ROOT / "e2e/lab/kube"
+# Not under /run, /var/lib or /var/log, which the lab's node replaces with its own.
+HOME = Path(os.environ.get("SHARDPOST_E2E_HOME", "/var/tmp/shardpost"))
 
 
 @dataclass(frozen=True)

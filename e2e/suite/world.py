@@ -57,7 +57,9 @@ class World:
         values = ["--set-string", f"image.repository={repository},image.tag={tag}"]
         if not self.site.lab:
             values += ["--set", f"watchNamespace={self.name},installCRDs=false,protectPools=false"]
-        kube.helm("install", "shardpost", ROOT / "charts/shardpost", "--wait", f"--timeout={PATIENCE}s", *values)
+        kube.helm("package", ROOT / "charts/shardpost", "--destination", self.dir)
+        [chart] = self.dir.glob("shardpost-*.tgz")
+        kube.helm("install", "shardpost", chart, "--wait", f"--timeout={PATIENCE}s", *values)
 
     @cached_property
     def certificate(self) -> Path:
