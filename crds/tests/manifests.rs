@@ -19,6 +19,12 @@ fn the_committed_manifests_are_current() {
 }
 
 #[test]
+fn the_committed_reference_is_current() {
+    let committed = fs::read_to_string(Path::new(ROOT).join("docs/resources.md")).unwrap();
+    assert!(committed == crds::reference().unwrap(), "run: cargo run -p shardpost-crds reference > docs/resources.md");
+}
+
+#[test]
 fn every_field_has_a_description() {
     fn undescribed(schema: &Value, path: &str) -> Vec<String> {
         let fields = schema["properties"].as_object().into_iter().flatten();
