@@ -1,5 +1,6 @@
 //! Users from a file in the format of Dovecot's passwd-file.
 
+mod cost;
 mod crypt;
 mod hasher;
 mod md5;

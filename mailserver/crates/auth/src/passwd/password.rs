@@ -9,11 +9,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha_crypt::Params;
 use yescrypt::Yescrypt;
 
-use super::{crypt, md5};
+use super::{cost, crypt, md5};
 
 const UNKNOWN_SCHEME: &str = "the password's scheme is missing or not supported; \
     use {ARGON2ID}, {BLF-CRYPT}, {SHA512-CRYPT}, {SHA256-CRYPT}, {SSHA512} or {PLAIN}";
-const MALFORMED: &str = "the password's hash is cut short or malformed";
+pub(super) const MALFORMED: &str = "the password's hash is cut short or malformed";
 
 #[derive(Clone)]
 pub(super) enum Password {
@@ -136,37 +136,37 @@ impl Password {
 
     fn pbkdf2(text: &str) -> Result<Self, &'static str> {
         let ["", "1", salt, rounds, hash] = text.split('$').collect::<Vec<_>>()[..] else { return Err(MALFORMED) };
-        Self::new(Function::Pbkdf2(rounds.parse().map_err(|_| MALFORMED)?), salt.into(), decode(hash, "HEX")?)
+        Self::new(Function::Pbkdf2(cost::pbkdf2_rounds(rounds)?), salt.into(), decode(hash, "HEX")?)
     }
 
     fn scram(algorithm: pbkdf2::Algorithm, mac: hmac::Algorithm, text: &str) -> Result<Self, &'static str> {
         let [rounds, salt, stored_key, _] = text.split(',').collect::<Vec<_>>()[..] else { return Err(MALFORMED) };
-        let function = Function::Scram(algorithm, mac, rounds.parse().map_err(|_| MALFORMED)?);
+        let function = Function::Scram(algorithm, mac, cost::pbkdf2_rounds(rounds)?);
         Self::new(function, decode(salt, "B64")?, decode(stored_key, "B64")?)
     }
 
     fn sha_crypt(function: fn(Params) -> Function, fields: &[&str]) -> Result<Self, &'static str> {
         let (rounds, salt, hash) = match *fields {
             [salt, hash] => (Params::default(), salt, hash),
-            [rounds, salt, hash] => (rounds.parse().map_err(|_| MALFORMED)?, salt, hash),
+            [rounds, salt, hash] => (cost::sha_crypt_rounds(rounds)?, salt, hash),
             _ => return Err(MALFORMED),
         };
         Self::new(function(rounds), salt.into(), hash.into())
     }
 
     fn crypt(text: &str) -> Result<Self, &'static str> {
-        let (password, is_whole) = match text.split('$').collect::<Vec<_>>()[..] {
-            ["", "1", salt, hash] => (Self::new(Function::Md5Crypt, salt.into(), hash.into())?, salt.len() <= 8),
-            ["", "5", ref fields @ ..] => return Self::sha_crypt(Function::Sha256Crypt, fields),
-            ["", "6", ref fields @ ..] => return Self::sha_crypt(Function::Sha512Crypt, fields),
-            ["", "y", _, _, hash] => (Self::Yescrypt(text.into()), hash.len() == 43),
-            ["", "2a" | "2b" | "2y", ..] => (Self::Bcrypt(text.into()), text.parse::<bcrypt::HashParts>().is_ok()),
-            ["", "argon2i" | "argon2id", ..] => {
-                (Self::Argon2(text.into()), argon2::PasswordHash::new(text).is_ok_and(|parsed| parsed.hash.is_some()))
+        match text.split('$').collect::<Vec<_>>()[..] {
+            ["", "1", salt, hash] if salt.len() <= 8 => Self::new(Function::Md5Crypt, salt.into(), hash.into()),
+            ["", "5", ref fields @ ..] => Self::sha_crypt(Function::Sha256Crypt, fields),
+            ["", "6", ref fields @ ..] => Self::sha_crypt(Function::Sha512Crypt, fields),
+            ["", "y", setting, _, hash] if hash.len() == 43 => {
+                cost::check_yescrypt(setting).map(|()| Self::Yescrypt(text.into()))
             }
-            _ => return Err(UNKNOWN_SCHEME),
-        };
-        if is_whole { Ok(password) } else { Err(MALFORMED) }
+            ["", "2a" | "2b" | "2y", ..] => cost::check_bcrypt(text).map(|()| Self::Bcrypt(text.into())),
+            ["", "argon2i" | "argon2id", ..] => cost::check_argon2(text).map(|()| Self::Argon2(text.into())),
+            ["", "1" | "y", ..] => Err(MALFORMED),
+            _ => Err(UNKNOWN_SCHEME),
+        }
     }
 
     pub fn is_slow(&self) -> bool {

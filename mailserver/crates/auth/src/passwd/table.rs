@@ -12,6 +12,8 @@ const NOT_UTF8: &str = "it holds a control character or is not UTF-8; save the f
 const BAD_GROUPS: &str = "expected userdb_acl_groups=a,b once, with at most 100 names and no spaces, quotes, $ or ;";
 const BAD_QUOTA: &str = "expected a quota rule like *:storage=1G or *:storage=500M:messages=10000";
 const BAD_ACCOUNT: &str = "expected user=account once, with no variables or quotes, and no ~ at its start";
+/// With those that a word processor makes of them.
+const QUOTES: [char; 7] = ['"', '\'', '“', '”', '„', '‘', '’'];
 
 /// Never quotes the line: a misplaced colon can put a password anywhere in it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -97,8 +99,9 @@ fn parse_line(line: &str, quota: Quota) -> Result<(String, Entry), &'static str>
         return Err("extra fields belong in the eighth column, after six colons that follow the password");
     }
     let name = name.trim().to_lowercase();
-    if name.len() > 1 && name.starts_with('"') && name.ends_with('"') {
-        return Err("write the name without quotes");
+    // A spreadsheet puts the whole line in quotes. Only an address's local part may have its own.
+    if name.starts_with(QUOTES) && !name.contains("\"@") {
+        return Err("write the name and the line without quotes");
     }
     let account = AccountName::new(&name).map_err(|_| "the name is empty, too long or starts with ~")?;
     let user = User { account, quota, groups: Vec::new() };
@@ -122,7 +125,9 @@ fn apply_extra_fields(fields: &str, entry: &mut Entry) -> Result<(), &'static st
                 return Err("the extra fields allow_nets, username and domain are not supported");
             }
             "user" | "userdb_user" => {
-                let named = AccountName::new(&value.to_lowercase()).ok().filter(|_| !value.contains(['%', '"', '\'']));
+                let named = AccountName::new(&value.to_lowercase())
+                    .ok()
+                    .filter(|_| !value.contains('%') && !value.contains(QUOTES));
                 if named.is_none() || account.is_some_and(|earlier| Some(earlier) != named) {
                     return Err(BAD_ACCOUNT);
                 }
@@ -149,7 +154,7 @@ fn apply_extra_fields(fields: &str, entry: &mut Entry) -> Result<(), &'static st
 
 fn parse_groups(names: &str) -> Option<Vec<GroupName>> {
     let names: Vec<_> = if names.is_empty() { Vec::new() } else { names.split(',').collect() };
-    let is_plain = |name: &&str| !name.starts_with('$') && !name.contains(['"', '\'', ';']);
+    let is_plain = |name: &&str| !name.starts_with('$') && !name.contains(';') && !name.contains(QUOTES);
     (names.len() <= MAX_GROUPS && names.iter().all(is_plain)).then_some(())?;
     names.into_iter().map(|name| GroupName::new(name).ok()).collect()
 }

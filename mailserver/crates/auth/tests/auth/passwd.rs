@@ -138,6 +138,10 @@ fn a_bad_line_is_named_and_not_quoted() {
         "b:{PLAIN}hunter2::::::domain=example.org",
         "# hunter2\rb:{PLAIN}x",
         "~b:{PLAIN}hunter2",
+        "\"b:{PLAIN}hunter2\"",
+        "“b”:{PLAIN}hunter2",
+        "b:{PLAIN}hunter2::::::user=“a”",
+        "b:{PLAIN}hunter2::::::userdb_acl_groups=„staff“",
         "A:{PLAIN}hunter2",
         "b:{PLAIN}hunter2\rc:{PLAIN}x",
         "b:{PLAIN}hunter2::userdb_quota_rule=*:storage=1G",
@@ -262,4 +266,26 @@ async fn slow_hashes_wait_in_a_bounded_queue_away_from_the_caller() {
     assert!(logs_in(&users, "quick", "secret").await && lookup(&users, "a").await.is_ok());
     drop(waiting);
     assert!(logs_in(&users, "a", "secret").await);
+}
+
+#[test]
+fn a_hash_that_costs_too_much_is_a_bad_line() {
+    let (short, salt) = ("GmcwIgvdUC9qLWcKCi6gklUa1dM3ziD43YxYNURLKy0", "fRsK4j+Fq/1mUUvPSZr/NQ");
+    let argon2 = format!("$argon2id$v=19$#,p=1${salt}$gWIooMzJ+L8hN5uMFh7UUL5ox+VhwsZsmYNLGq4ogFA");
+    let yescrypt = format!("$y$#$F5Jx5fExrKuPp53xLKQ..1${short}");
+    for (hash, highest, too_high) in [
+        (&*argon2, "m=1048576,t=4", "m=1048577,t=1"),
+        (&argon2, "m=65536,t=64", "m=65536,t=65"),
+        (&yescrypt, "jFT", "jGT"),
+        (&yescrypt, "j9T", "j9T/z"),
+        ("$2y$#$XXSBhIDEM933utCdCt8xqus7.IQTQOFSu1hUcYwEVY7vUNlDTVoWC", "16", "17"),
+        (&format!("$5$rounds=#$salt${short}"), "1000000", "1000001"),
+        ("{PBKDF2}$1$salt$#$67ea9b861012dbc528d33df143fb9171ab066c58", "5000000", "5000001"),
+        ("{SCRAM-SHA-1}#,c2FsdA==,zzDkXs1dEHDxp2AAK0TyR784T/0=,x", "5000000", "4294967295"),
+    ] {
+        let fault = |cost| PasswdFile::parse(&format!("\na:{}", hash.replace('#', cost)), DEFAULT_QUOTA).err();
+        assert_eq!(fault(highest), None, "{hash}");
+        let error = fault(too_high).unwrap().to_string();
+        assert!(error.starts_with("line 2: ") && error.ends_with("with a lower cost"), "{hash}: {error}");
+    }
 }
