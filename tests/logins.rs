@@ -77,6 +77,8 @@ fn a_flush_ends_a_cached_login_and_an_outage_bounces_nothing() {
 
     status.store(403, Ordering::SeqCst);
     address(&server, "robert@example.org", "550 5.1.1");
+    log_in(&server, "hunter2 robert@example.org", "a NO [AUTHENTICATIONFAILED]");
+    assert_eq!(server.await_event("login_failed").get("name"), None, "Nauthilus refuses unknown names too");
     assert_eq!(ask(&site, "auth flush --all")["all"], true);
     server.await_event("auth_flushed");
     assert_eq!(["auth flush", "auth flush ~admin"].map(|command| shardpostctl(site.path(), command).0), [2, 3]);
@@ -93,12 +95,21 @@ fn a_flush_ends_a_cached_login_and_an_outage_bounces_nothing() {
 }
 
 #[test]
-fn a_master_is_audited_and_the_log_has_names_as_text_and_no_password() {
+fn a_master_is_audited_and_the_log_has_only_known_names_and_no_password() {
     let site = site_with("passwd_file: users, master_passwd_file: masters");
     std::fs::write(site.path().join("masters"), "root:{PLAIN}hunter2\n").unwrap();
     let mut server = Server::start(&site);
     log_in(&server, "{4+}\r\nx\r\n\" hunter2", "a NO [AUTHENTICATIONFAILED]");
-    assert_eq!(server.await_event("login_failed")["name"], "x\r\n\"");
+    assert_eq!(server.await_event("login_failed").get("name"), None);
+    for (typed, logged) in [
+        ("hunter2@home.example", None),
+        ("\"hunter2*alice@example.org\"", Some("alice@example.org")),
+        ("\"alice@example.org*root\"", Some("root")),
+    ] {
+        log_in(&server, &format!("{typed} wrong"), "a NO [AUTHENTICATIONFAILED]");
+        let record = server.await_event("login_failed");
+        assert!(record["name"].as_str() == logged && !record.to_string().contains("hunter2"), "{record}");
+    }
     log_in(&server, "\"alice@example.org*root\" hunter2", "a OK");
     let log = server.log_until("master_login");
     let audit = log.last().unwrap();

@@ -76,6 +76,11 @@ pub trait Backend: Send + Sync {
     /// For metrics and the log.
     fn name(&self) -> &'static str;
 
+    /// Whether it refuses the password of a name that it does not know, and never says `Unknown`.
+    fn refuses_strangers(&self) -> bool {
+        false
+    }
+
     async fn ask(&self, name: &str, purpose: Purpose<'_>) -> Result<Answer, Unavailable>;
 
     /// Does the work that checking this password would have been, had the name been known.

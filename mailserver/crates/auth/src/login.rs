@@ -81,7 +81,12 @@ pub enum Refusal {
 
 /// A refusal as the log tells it, with what the client must not learn.
 pub(crate) enum Failure {
-    Denied { why: &'static str, wait: Duration },
+    /// `is_known` if a source has the name for certain.
+    Denied {
+        why: &'static str,
+        wait: Duration,
+        is_known: bool,
+    },
     Forbidden,
     Throttled,
     Unavailable(Unavailable),
@@ -89,7 +94,7 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub fn denied(why: &'static str) -> Self {
-        Self::Denied { why, wait: Duration::ZERO }
+        Self::Denied { why, wait: Duration::ZERO, is_known: false }
     }
 }
 

@@ -145,6 +145,10 @@ fn describe(Origin { client, protocol, method }: Origin) -> Vec<(&'static str, S
 
 #[async_trait]
 impl Backend for Nauthilus {
+    fn refuses_strangers(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> &'static str {
         "nauthilus"
     }

@@ -182,6 +182,7 @@ impl Front {
             }
         };
         let other = credentials.act_as.as_deref().filter(|other| other.to_lowercase() != name.to_lowercase());
+        let mut is_master = false;
         if let (Some(other), Some(masters), Purpose::Password(password, _)) = (other, &self.masters, purpose) {
             match masters.ask(name, purpose).await? {
                 Answer::Accepted(master) => {
@@ -189,13 +190,19 @@ impl Front {
                     return Ok(Login { user, master: Some(master.account) });
                 }
                 Answer::Unknown => masters.feign(password).await?,
-                Answer::Refused { .. } => {}
+                Answer::Refused { .. } => is_master = true,
             }
         }
         let user = match self.chain.ask(name, purpose).await? {
             Answer::Accepted(user) => user,
-            Answer::Refused { wait } => return Err(Failure::Denied { why: "the source refused", wait }),
-            Answer::Unknown => return Err(Failure::denied("no source knows the name")),
+            Answer::Refused { wait } => {
+                let is_known = is_master || !self.chain.backends.iter().any(|backend| backend.refuses_strangers());
+                return Err(Failure::Denied { why: "the source refused", wait, is_known });
+            }
+            Answer::Unknown => {
+                let why = if is_master { "the master's password is wrong" } else { "no source knows the name" };
+                return Err(Failure::Denied { why, wait: Duration::ZERO, is_known: is_master });
+            }
         };
         // Anyone may ask for another of their own names.
         if let Some(other) = other
@@ -230,10 +237,13 @@ impl Front {
         };
         self.chain.metrics.count_login(origin, result);
         let (protocol, peer, method) = (origin.protocol.name(), origin.client.peer, origin.method);
-        let name = credentials.guess().map(|(name, _)| names::shortened(name));
-        let act_as = credentials.act_as.as_deref().map(names::shortened);
+        // People type their password where the name belongs, and a password can look like an address.
+        let is_proven = matches!(failure, Failure::Forbidden);
+        let is_known = is_proven || matches!(failure, Failure::Denied { is_known: true, .. });
+        let name = credentials.guess().filter(|_| is_known).map(|(name, _)| names::shortened(name));
+        let act_as = credentials.act_as.as_deref().filter(|_| is_proven).map(names::shortened);
         if let Failure::Unavailable(_) = failure {
-            tracing::warn!(parent: None, event = "login_unavailable", protocol, %peer, method, name, error = why, "login not checked");
+            tracing::warn!(parent: None, event = "login_unavailable", protocol, %peer, method, error = why, "login not checked");
         } else {
             tracing::info!(parent: None, event = "login_failed", protocol, %peer, method, name, act_as, why, "login failed");
         }
