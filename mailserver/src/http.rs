@@ -1,6 +1,8 @@
 //! The endpoints on `server.http_addr`. None of them touches the store.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -8,13 +10,42 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
 
 use crate::health::Health;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const MAX_CONNECTIONS: usize = 256;
+/// For its one request and the response.
+const CONNECTION_LIFE: Duration = Duration::from_secs(30);
+const MAX_HEAD_BYTES: usize = 16 << 10;
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-pub(crate) fn routes(health: Arc<Health>) -> Router {
+/// At the limit the oldest connection goes, and not the newest: idle ones must not fail a liveness probe.
+pub(crate) async fn serve(listener: TcpListener, health: Arc<Health>) {
+    let (service, mut open) = (TowerToHyperService::new(routes(health)), VecDeque::<JoinHandle<_>>::new());
+    let mut http = http1::Builder::new();
+    http.keep_alive(false).max_buf_size(MAX_HEAD_BYTES);
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+            continue;
+        };
+        open.retain(|task| !task.is_finished());
+        if open.len() >= MAX_CONNECTIONS {
+            open.pop_front().inspect(JoinHandle::abort);
+        }
+        let exchange = http.serve_connection(TokioIo::new(stream), service.clone());
+        open.push_back(tokio::spawn(tokio::time::timeout(CONNECTION_LIFE, exchange)));
+    }
+}
+
+fn routes(health: Arc<Health>) -> Router {
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use access::{Callers, Connection, Edge, Listener, PacedDrain, Port, Sessions};
+use access::{Callers, Connection, Edge, Listener, PacedDrain, Port, Sessions, Spool};
 use anyhow::Context;
 use futures::future::BoxFuture;
 use objects::SystemClock;
@@ -52,7 +52,9 @@ impl Listeners {
         let (addresses, tasks) = Default::default();
         let mut listeners = Self { addresses, tasks, lmtp: None, edge, drain: drain.clone() };
         let Some(users) = site.logins.as_ref().map(|logins| &logins.users) else { return Ok(listeners) };
-        let jmap = jmap::Server::new(store.clone(), users.clone(), config.jmap_settings(sessions)?, metrics);
+        let (spool, rate) = (Spool::new(config.server.max_spool_size.0), config.outgoing.rate());
+        let jmap =
+            jmap::Server::new(store.clone(), users.clone(), config.jmap_settings(sessions, &spool, &rate)?, metrics);
         if let Some(worker) = pushing::prepare(site, store, &jmap, metrics).await? {
             listeners.tasks.spawn(worker.run(drain.clone()));
         }
@@ -66,6 +68,7 @@ impl Listeners {
         let secure = |plain: &Port| Port { implicit_tls: site.tls.clone(), ..plain.clone() };
 
         let settings = config.delivery_settings(site.global_scripts.clone())?;
+        let settings = delivery::Settings { spool: spool.clone(), sending_rate: rate, ..settings };
         let lmtp = delivery::Server::new(store.clone(), users.clone(), Arc::new(SystemClock), settings, metrics);
         listeners.lmtp = Some(lmtp.clone());
         let (server, stop) = (lmtp.clone(), drain.clone());
@@ -96,6 +99,7 @@ impl Listeners {
             allow_plaintext,
             max_message_size,
             sessions: sessions.clone(),
+            spool,
             options: config.imap.options()?,
         };
         let imap = imap::Server::new(store.clone(), users.clone(), settings, metrics);

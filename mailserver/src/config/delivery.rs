@@ -118,6 +118,7 @@ impl Config {
             detail_mailboxes: self.lmtp.detail_mailboxes,
             sieve: self.sieve_settings(globals)?,
             quota_warnings: self.quota.warnings()?,
+            ..Default::default()
         })
     }
 

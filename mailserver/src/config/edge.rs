@@ -59,7 +59,12 @@ fn number_or_its_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opti
 
 impl Edge {
     pub(crate) fn trusted_proxies(&self) -> anyhow::Result<Networks> {
-        Networks::parse(&self.trusted_proxies).context("edge.trusted_proxies")
+        let proxies = Networks::parse(&self.trusted_proxies).context("edge.trusted_proxies")?;
+        ensure!(
+            !proxies.has_everyone(),
+            "edge.trusted_proxies has all addresses, so any client could pass for another; name only the proxies"
+        );
+        Ok(proxies)
     }
 
     pub(crate) fn timeouts(&self, idle_seconds: u64) -> Timeouts {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use anyhow::{Context, bail, ensure};
+use auth::Sharing;
 use imap::Options;
 use serde::{Deserialize, Serialize};
 use store::{AccountName, MailboxPath, Separator, SpecialUse};
@@ -21,13 +22,14 @@ pub struct Imap {
     /// Empty for no sharing.
     pub shared_prefix: String,
     pub share_with_anyone: bool,
+    pub share_across_domains: bool,
     pub unauthenticate: bool,
     pub metadata_admins: Vec<String>,
 }
 
 impl Default for Imap {
     fn default() -> Self {
-        let Options { separator, share_with_anyone, unauthenticate, .. } = Options::default();
+        let Options { separator, sharing, unauthenticate, .. } = Options::default();
         Self {
             addr: None,
             tls_addr: None,
@@ -35,7 +37,8 @@ impl Default for Imap {
             idle_timeout_seconds: access::Timeouts::default().idle.as_secs(),
             separator: separator.as_str().into(),
             shared_prefix: Options::SHARED_PREFIX.into(),
-            share_with_anyone,
+            share_with_anyone: sharing.with_anyone,
+            share_across_domains: sharing.across_domains,
             unauthenticate,
             metadata_admins: Vec::new(),
         }
@@ -57,8 +60,8 @@ impl Imap {
         );
         let admins = self.metadata_admins.iter().map(|name| AccountName::new(&name.trim().to_lowercase()));
         let metadata_admins = admins.collect::<Result<_, _>>().context("imap.metadata_admins")?;
-        let (share_with_anyone, unauthenticate) = (self.share_with_anyone, self.unauthenticate);
-        Ok(Options { separator, shared_prefix, share_with_anyone, unauthenticate, metadata_admins })
+        let sharing = Sharing { with_anyone: self.share_with_anyone, across_domains: self.share_across_domains };
+        Ok(Options { separator, shared_prefix, sharing, unauthenticate: self.unauthenticate, metadata_admins })
     }
 }
 
@@ -110,7 +113,7 @@ impl Mailboxes {
 }
 
 fn path(key: &str, name: &str, separator: Separator) -> anyhow::Result<Option<MailboxPath>> {
-    let name = name.trim();
-    ensure!(message::is_composed(name), "{key}: {name:?} must be in Unicode's form NFC");
+    // Text that is pasted on a Mac can be decomposed.
+    let name = &message::compose(name.trim());
     (!name.is_empty()).then(|| separator.split(name)).transpose().with_context(|| format!("{key}: {name:?}"))
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use access::{Networks, Sessions};
+use access::{Networks, SendingRate, Sessions, Spool};
 use anyhow::ensure;
 use axum::http::Uri;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,7 @@ pub struct Jmap {
     pub idle_timeout_seconds: u64,
     pub max_upload_size: Size,
     pub max_upload_total: Size,
+    pub max_request_reads: Size,
     pub upload_expiry_hours: u64,
     pub push: Push,
 }
@@ -44,6 +45,7 @@ impl Default for Jmap {
             idle_timeout_seconds: 620,
             max_upload_size: Size(50 << 20),
             max_upload_total: Size(1 << 30),
+            max_request_reads: Size(4 << 30),
             upload_expiry_hours: 24,
             push: Push::default(),
         }
@@ -57,7 +59,12 @@ fn path_of(url: &str) -> Option<String> {
 }
 
 impl Config {
-    pub(crate) fn jmap_settings(&self, sessions: &Sessions) -> anyhow::Result<jmap::Settings> {
+    pub(crate) fn jmap_settings(
+        &self,
+        sessions: &Sessions,
+        spool: &Spool,
+        rate: &SendingRate,
+    ) -> anyhow::Result<jmap::Settings> {
         let (Self { jmap, server, .. }, imap) = (self, self.imap.options()?);
         Ok(jmap::Settings {
             public_url: jmap.public_url.as_ref().map(|url| url.trim_end_matches('/').into()),
@@ -72,7 +79,10 @@ impl Config {
                 max_bytes: jmap.max_upload_total.0,
             },
             shared_prefix: imap.shared_prefix,
-            share_with_anyone: imap.share_with_anyone,
+            sharing: imap.sharing,
+            max_request_reads: jmap.max_request_reads.0,
+            spool: spool.clone(),
+            sending_rate: rate.clone(),
             sessions: sessions.clone(),
             random: Arc::new(objects::SystemRandom),
         })
@@ -83,6 +93,7 @@ impl Config {
         within("jmap.idle_timeout_seconds", jmap.idle_timeout_seconds, 1..=DAY_SECONDS)?;
         within("jmap.max_upload_size", jmap.max_upload_size.0, 1024..=2 << 30)?;
         within("jmap.max_upload_total", jmap.max_upload_total.0, jmap.max_upload_size.0..=1 << 40)?;
+        within("jmap.max_request_reads", jmap.max_request_reads.0, 2 * self.server.max_message_size.0..=1 << 40)?;
         // RFC 8620 §6 asks for an hour at least.
         within("jmap.upload_expiry_hours", jmap.upload_expiry_hours, 1..=30 * 24)?;
         for (key, is_on) in [("proxy_protocol", jmap.proxy_protocol), ("forwarded_headers", jmap.forwarded_headers)] {

@@ -1,4 +1,4 @@
-//! From a file and the environment to a [`Config`]. Every error names its key.
+//! From a file and the environment to a [`Config`]. Every error names its key or its line.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail};
 use serde_yaml::{Mapping, Value};
 
-use crate::config::{Admin, Auth, Ceph, Config, Embedded};
+use crate::config::{Admin, Auth, Ceph, Config, Embedded, proofread};
 
 /// Variables without the double underscore are not ours: Kubernetes sets `SHARDPOST_PORT` and the
 /// like for a Service of that name.
@@ -17,11 +17,25 @@ impl Config {
     /// Relative paths in the file start from its folder.
     pub fn load(file: &Path) -> anyhow::Result<Self> {
         let load = || {
-            let mut config = Self::parse(&std::fs::read_to_string(file)?, environment())?;
+            let mut config = Self::read(&std::fs::read(file)?, environment())?;
             config.resolve_paths(file.parent().unwrap_or(Path::new("")));
             anyhow::Ok(config)
         };
         load().with_context(|| file.display().to_string())
+    }
+
+    pub(super) fn read(bytes: &[u8], environment: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
+        let text = proofread::text(bytes)?;
+        Self::parse(text, environment).map_err(|error| {
+            let message = error.to_string();
+            let is_in_file = Self::parse(text, []).is_err_and(|alone| alone.to_string() == message);
+            // The key is the first word, or the first in backticks.
+            let key = message.trim_start_matches("unknown key `").split(['`', ':', ' ', '[']).next();
+            match key.filter(|_| is_in_file).and_then(|key| proofread::line_of(text, key)) {
+                Some(line) => error.context(format!("line {line}")),
+                None => error,
+            }
+        })
     }
 
     pub(crate) fn parse(text: &str, environment: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {

@@ -9,6 +9,7 @@ mod jmap;
 mod load;
 mod maintenance;
 mod outgoing;
+mod proofread;
 mod push;
 mod search;
 mod size;
@@ -166,6 +167,7 @@ pub struct Server {
     pub http_addr: Option<SocketAddr>,
     pub hostname: String,
     pub spool_dir: PathBuf,
+    pub max_spool_size: Size,
     pub drain_seconds: u32,
     pub max_message_size: Size,
     pub cache_size: Size,
@@ -183,6 +185,7 @@ impl Default for Server {
             http_addr: None,
             hostname: gethostname::gethostname().to_string_lossy().into_owned(),
             spool_dir: store.spool_dir,
+            max_spool_size: Size(8 << 30),
             drain_seconds: 20,
             max_message_size: Size(100 << 20),
             cache_size: Size(store.cache_bytes),

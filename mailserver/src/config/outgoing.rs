@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use access::SendingRate;
 use anyhow::ensure;
 use outgoing::{Login, Relay, RelaySettings, Rspamd, RspamdSettings, Schedule, Security};
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,7 @@ pub struct Outgoing {
     pub max_waiting: u64,
     pub max_waiting_size: Size,
     pub max_recipients: u32,
+    pub max_recipients_per_hour: u32,
     pub max_delay: Seconds,
 }
 
@@ -62,6 +64,7 @@ impl Default for Outgoing {
             max_waiting: limits.max_waiting,
             max_waiting_size: Size(limits.max_waiting_bytes),
             max_recipients: limits.max_recipients as u32,
+            max_recipients_per_hour: 2000,
             max_delay: Seconds(limits.max_delay.as_secs()),
         }
     }
@@ -104,6 +107,10 @@ impl Outgoing {
         schedule(&self.retry, self.lifetime)
     }
 
+    pub(crate) fn rate(&self) -> SendingRate {
+        self.max_recipients_per_hour.try_into().map(SendingRate::new).unwrap_or_default()
+    }
+
     pub(super) fn validate(&self) -> anyhow::Result<()> {
         let names_more = self.port != 0 || self.user.is_some() || self.ca_file.is_some();
         ensure!(self.host.is_some() || !names_more, "outgoing.host is missing");
@@ -114,6 +121,8 @@ impl Outgoing {
         within("outgoing.max_waiting", self.max_waiting, 1..=10_000)?;
         within("outgoing.max_waiting_size", self.max_waiting_size.0, 1024..=1 << 40)?;
         within("outgoing.max_recipients", self.max_recipients.into(), 1..=1000)?;
+        let one_message = self.max_recipients.into();
+        within("outgoing.max_recipients_per_hour", self.max_recipients_per_hour.into(), one_message..=100_000_000)?;
         // Delivery holds its mail for a moment, until the account's commit.
         within("outgoing.max_delay", self.max_delay.0, 3600..=366 * DAY_SECONDS)?;
         validate_schedule("outgoing", &self.roles, &self.retry, self.lifetime)

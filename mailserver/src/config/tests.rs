@@ -45,6 +45,11 @@ fn a_bad_value_is_named() {
         ("jmap: {push: {max_lifetime: 24h}}", "jmap.push.max_lifetime is 86400"),
         ("jmap: {push: {contact: postmaster@example.org}}", "jmap.push.contact is "),
         ("edge: {trusted_proxies: [10.0.0.1/8]}", "edge.trusted_proxies: 10.0.0.1/8 has bits"),
+        ("edge: {trusted_proxies: [10.0.0.1, 0.0.0.0/0]}", "edge.trusted_proxies has all addresses"),
+        ("edge: {trusted_proxies: ['::/0']}", "edge.trusted_proxies has all addresses"),
+        ("edge: {trusted_proxies: ['::ffff:0:0/96']}", "edge.trusted_proxies has all addresses"),
+        ("server: {max_spool_size: 399M}", "server.max_spool_size is "),
+        ("outgoing: {max_recipients_per_hour: 99}", "outgoing.max_recipients_per_hour is 99"),
         ("edge: {exempt_networks: [office]}", "edge.exempt_networks: \"office\""),
         ("edge: {max_connections_per_address: 0}", "edge.max_connections_per_address is 0"),
         ("edge: {max_connections_per_address: -1}", "edge.max_connections_per_address: "),
@@ -102,6 +107,45 @@ fn private_addresses_have_a_limit_only_if_one_is_set() {
 fn a_file_from_windows_reads_the_same() {
     let config = parse("\u{feff}embedded:\r\n  path: data\r\n\r\n# none yet\r\nimap:\r\n", &[]).unwrap();
     assert_eq!(config.embedded.unwrap().path, PathBuf::from("data"));
+}
+
+#[test]
+fn a_decomposed_name_is_the_same_name() {
+    let config = parse(&format!("{EMBEDDED}imap: {{shared_prefix: Bu\u{308}ro}}"), &[]).unwrap();
+    assert_eq!(config.imap.options().unwrap().shared_prefix.unwrap().leaf(), "B\u{fc}ro");
+}
+
+#[test]
+fn what_an_editor_has_done_is_named_with_its_line() {
+    let read = |bytes: &[u8]| Config::read(bytes, []).map_err(|error| format!("{error:#}"));
+    for (text, expected) in [
+        ("imap:\r\n  shared_prefix: “Shared”", "line 3: imap.shared_prefix: typographic quotes"),
+        ("imap:\n  metadata_admins: [a,\n    ‘b’]", "line 4: imap.metadata_admins[1]: typographic quotes"),
+        ("imap:\n  shared_prefix:\u{a0}Shared", "line 3: imap: there is a no-break space"),
+        ("imap:\n\u{a0}\u{a0}separator: .", "line 3: there is a no-break space"),
+        ("imap:\n  shared_prefix: Shared\u{a0}", "line 3: imap.shared_prefix: there is a no-break space"),
+        ("imap:\n\tseparator: .", "line 3: indent with spaces"),
+        ("imap:\n  separator: .\n  separator: /", "line 4: imap: the key `separator` is there twice"),
+        ("\nembedded: {}", "line 3: the key `embedded` is there twice"),
+        ("imap:\n  separator: .\n  adr: x", "line 4: unknown key `imap.adr`"),
+        ("lmtp: {addr: '[::]:1'}\nimap:\n  addr: 143", "line 4: imap.addr: "),
+        ("imap:\n  addr:[::]:143", "line 2: imap must consist of"),
+    ] {
+        let error = read(format!("{EMBEDDED}{text}").as_bytes()).unwrap_err();
+        assert!(error.starts_with(expected), "{text:?}: {error}");
+    }
+    let utf16 = Vec::from_iter(EMBEDDED.encode_utf16().flat_map(u16::to_le_bytes));
+    for (bytes, line) in [(&utf16[..], 1), (&[b"\xff\xfe", &utf16[..]].concat(), 1), (b"\n# Gr\xfc\xdfe", 2)] {
+        assert_eq!(read(bytes).unwrap_err(), format!("line {line}: this is not UTF-8; save the file as UTF-8"));
+    }
+    assert!(read(b"```yaml\nimap:\n```").unwrap_err().starts_with("line 1: "));
+
+    let meant = "\u{feff}# “so”\r\nimap:\t\r\n  shared_prefix:\t'“Shared”'  \r\nquota:\r\n  warning_text: |\r\n    “Full”\r\nlog:";
+    let config = read(meant.as_bytes()).unwrap();
+    assert_eq!((&*config.imap.shared_prefix, &*config.quota.warning_text), ("“Shared”", "“Full”\n"));
+
+    let variable = [("SHARDPOST_IMAP__ADDR".into(), "143".into())];
+    assert!(Config::read(b"imap: {addr: '[::]:143'}", variable).unwrap_err().to_string().starts_with("imap.addr: "));
 }
 
 #[test]

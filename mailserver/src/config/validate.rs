@@ -31,6 +31,8 @@ impl Config {
         let server = &self.server;
         // IMAP counts the bytes of a literal in 32 bits.
         within("server.max_message_size", server.max_message_size.0, 1024..=2 << 30)?;
+        let least_spool = access::Spool::SHARES * server.max_message_size.0;
+        within("server.max_spool_size", server.max_spool_size.0, least_spool..=1 << 50)?;
         within("server.cache_size", server.cache_size.0, 1 << 20..=1 << 40)?;
         within("server.mbox_shard_size", server.mbox_shard_size.into(), 1..=Settings::MAX_SHARD_SIZE.into())?;
         within("server.account_log_retention", server.account_log_retention, 1..=Settings::MAX_LOG_RETENTION)?;

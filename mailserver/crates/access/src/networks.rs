@@ -30,6 +30,11 @@ impl Networks {
         texts.into_iter().map(|text| network(text.as_ref().trim())).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether one of them is all of IPv4 or of IPv6.
+    pub fn has_everyone(&self) -> bool {
+        self.0.iter().any(|network| network.prefix_len() == 0)
+    }
+
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|network| network.contains(&address.to_canonical()))
     }

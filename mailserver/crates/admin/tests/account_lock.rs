@@ -42,6 +42,7 @@ impl Site {
         let users = Users::from_passwd(USERS).unwrap();
         let max_message_size = 1 << 20;
         let settings = imap::Settings {
+            spool: Default::default(),
             tls: None,
             allow_plaintext: false,
             max_message_size,

@@ -32,6 +32,7 @@ pub mod remote;
 pub mod sasl;
 mod secret_hash;
 mod settings;
+mod sharing;
 mod throttle;
 mod users;
 
@@ -42,4 +43,5 @@ pub use nauthilus::Nauthilus;
 pub use oidc::Oidc;
 pub use passwd::{BadLine, Hasher, PasswdFile};
 pub use settings::{LdapSettings, NauthilusSettings, OidcSettings, Settings, SetupError};
+pub use sharing::Sharing;
 pub use users::{Sources, Users};

@@ -1,3 +1,4 @@
+use access::{SendingRate, Spool};
 use store::{MailboxPath, Separator};
 
 use crate::Globals;
@@ -10,6 +11,9 @@ pub struct Settings {
     pub max_message_size: u64,
     /// Mail for `user+detail` is kept in the mailbox `detail`, if there is one.
     pub detail_mailboxes: bool,
+    pub spool: Spool,
+    /// Of the recipients of the mail that scripts send.
+    pub sending_rate: SendingRate,
     pub sieve: SieveSettings,
     pub quota_warnings: QuotaWarnings,
 }

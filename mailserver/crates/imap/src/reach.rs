@@ -195,8 +195,11 @@ impl Reach<'_> {
         self.server.settings.options.shared_prefix.as_ref().filter(|prefix| own.find(prefix).is_none())
     }
 
-    /// `None` unless it is the account of another user who still exists.
+    /// `None` unless it is the account of another user who still exists, and may share with this one.
     async fn quota_of_other(&self, owner: &AccountName) -> Result<Option<Quota>, Failure> {
+        if !self.server.settings.options.sharing.connects(owner, self.user()) {
+            return Ok(None);
+        }
         let user = self.server.users.lookup(owner.as_str()).await?;
         Ok(user.filter(|user| user.account == *owner && owner != self.user()).map(|user| user.quota))
     }

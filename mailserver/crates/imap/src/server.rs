@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use access::{Connection, Sessions, Tls};
-use auth::Users;
+use access::{Connection, Sessions, Spool, Tls};
+use auth::{Sharing, Users};
 use prometheus_client::registry::Registry;
 use store::{AccountName, MailboxPath, Separator, Store};
 use tokio_util::sync::CancellationToken;
@@ -21,6 +21,7 @@ pub struct Settings {
     pub max_message_size: u64,
     /// Where logins are entered.
     pub sessions: Sessions,
+    pub spool: Spool,
     pub options: Options,
 }
 
@@ -30,8 +31,7 @@ pub struct Options {
     pub separator: Separator,
     /// Other users' mailboxes are below it. Without it, nothing is shared.
     pub shared_prefix: Option<MailboxPath>,
-    /// Whether rights can be given to all users at once.
-    pub share_with_anyone: bool,
+    pub sharing: Sharing,
     pub unauthenticate: bool,
     /// They may change the annotations that all users see on the server.
     pub metadata_admins: Vec<AccountName>,
@@ -46,7 +46,7 @@ impl Default for Options {
         Self {
             separator: Separator::default(),
             shared_prefix: MailboxPath::new([Self::SHARED_PREFIX]).ok(),
-            share_with_anyone: false,
+            sharing: Sharing::default(),
             unauthenticate: true,
             metadata_admins: Vec::new(),
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bytes::Bytes;
-use message::{Part, TransferDecoder};
+use message::{Description, Part, Scanner, TransferDecoder};
 use serde_json::json;
 use store::{Body, Error, Incoming, MessageNumber, ObjectIds};
 
@@ -17,6 +17,7 @@ use crate::caller::{Caller, Target};
 use crate::email::Outline;
 use crate::limits::MAX_OBJECTS_IN_SET;
 use crate::server::Shared;
+use crate::work::Work;
 
 const PIECE: u64 = 256 << 10;
 /// Each is a pass over the message.
@@ -27,14 +28,14 @@ pub fn of_email(ids: ObjectIds, message: MessageNumber) -> String {
 }
 
 pub enum Octets {
-    Stored(Body),
+    Stored(Body, Work),
     Spooled(Incoming),
 }
 
 impl Octets {
     pub fn size(&self) -> u64 {
         match self {
-            Self::Stored(body) => body.size(),
+            Self::Stored(body, _) => body.size(),
             Self::Spooled(message) => message.size(),
         }
     }
@@ -42,7 +43,11 @@ impl Octets {
     /// Takes the next piece off the front of `range`.
     pub async fn next_piece(&mut self, range: &mut Range<u64>) -> Result<Option<Bytes>, Error> {
         match self {
-            Self::Stored(body) => body.next_piece(range).await,
+            Self::Stored(body, work) => {
+                work.spend(0)?;
+                let piece = body.next_piece(range).await?;
+                work.spend(piece.as_ref().map_or(0, Bytes::len)).map(|()| piece)
+            }
             Self::Spooled(_) if range.is_empty() => Ok(None),
             Self::Spooled(message) => {
                 let piece = range.start..range.end.min(range.start + PIECE);
@@ -90,7 +95,13 @@ impl Blob {
     }
 
     /// `None` unless the caller may read it.
-    pub async fn open(server: &Shared, caller: &Caller, target: &Target, id: &str) -> Result<Option<Self>, Error> {
+    pub async fn open(
+        server: &Shared,
+        caller: &Caller,
+        target: &Target,
+        id: &str,
+        work: &Work,
+    ) -> Result<Option<Self>, Error> {
         let mut steps = id.split('_');
         let root = steps.next().unwrap_or_default();
         let Some(steps) = steps.map(|step| step.parse().ok()).take(MAX_DEPTH + 1).collect::<Option<Vec<usize>>>()
@@ -110,13 +121,11 @@ impl Blob {
             (caller.account.uploaded(number).await?, None)
         };
         let Some(body) = body.filter(|_| steps.len() <= MAX_DEPTH) else { return Ok(None) };
-        let mut blob = Self::whole(Octets::Stored(body));
+        let mut blob = Self::whole(Octets::Stored(body, work.clone()));
         for part_id in steps {
             let (description, octets) = match description.take() {
                 Some(description) => (description, blob.octets),
-                None => {
-                    blob.spool(server).await.map(|message| (message.description().clone(), Octets::Spooled(message)))?
-                }
+                None => blob.parse(server, work).await?,
             };
             let Some(content) = Outline::of(&description.root).leaf(part_id).map(Content::of) else { return Ok(None) };
             blob = Self { octets, content };
@@ -133,9 +142,19 @@ impl Blob {
         self.content.next(&mut self.octets).await
     }
 
-    /// Reads it as a message.
-    pub async fn spool(mut self, server: &Shared) -> Result<Incoming, Error> {
-        self.spool_past(server, u64::MAX).await
+    /// Reads it as a message. Only a part of another is spooled, as it may have to be decoded.
+    pub async fn parse(mut self, server: &Shared, work: &Work) -> Result<(Description, Octets), Error> {
+        if self.size() != Some(self.octets.size()) {
+            let message = self.spool_past(server, u64::MAX).await?;
+            work.spend(message.size() as usize)?;
+            return Ok((message.description().clone(), Octets::Spooled(message)));
+        }
+        let mut scanner = Scanner::new();
+        while let Some(piece) = self.next().await? {
+            scanner.feed(&piece);
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok((scanner.finish(), self.octets))
     }
 
     /// `None` if it has more than `most` bytes, which is found out as early as can be.
@@ -169,10 +188,10 @@ pub async fn copy(context: &mut Context, mut arguments: Arguments) -> Answer {
     let (from, to) = context.source_and_target(&mut arguments).await?;
     let ids: Vec<String> = arguments.take("blobIds")?;
     MethodError::check_count(ids.len(), MAX_OBJECTS_IN_SET)?;
-    let Context { server, caller, .. } = &*context;
+    let Context { server, caller, work, .. } = &*context;
     let (mut copied, mut not_copied) = (Object::new(), Object::new());
     for id in BTreeSet::from_iter(ids) {
-        let Some(blob) = Blob::open(server, caller, &from, &id).await? else {
+        let Some(blob) = Blob::open(server, caller, &from, &id, work).await? else {
             not_copied.insert(id, SetError::new("notFound").into());
             continue;
         };

@@ -9,6 +9,7 @@ use store::{Account, AccountName, Error, Grantee, Quota, Rights, Viewer};
 use tokio::time::Instant;
 
 use crate::server::Shared;
+use crate::veil::Veil;
 
 /// Only the list of accounts is this old. The rights in them are read for each call.
 const SHARERS_FRESH: Duration = Duration::from_secs(30);
@@ -26,6 +27,7 @@ pub struct Target {
     pub id: String,
     pub account: Account,
     pub viewer: Viewer,
+    pub veil: Veil,
 }
 
 #[derive(Clone, Debug)]
@@ -52,13 +54,17 @@ pub fn account_id(name: &AccountName) -> String {
 
 impl Caller {
     pub fn new(server: &Shared, user: auth::User) -> Self {
-        let anyone = server.settings.share_with_anyone.then_some(Grantee::Anyone);
-        let guest = user.groups.into_iter().map(Grantee::Group).chain([Grantee::User(user.account.clone())]);
-        Self { account: server.store.account(&user.account, user.quota), guest: guest.chain(anyone).collect() }
+        let guest = server.settings.sharing.identities(&user).into();
+        Self { account: server.store.account(&user.account, user.quota), guest }
     }
 
     pub fn own(&self) -> Target {
-        Target { id: account_id(self.account.name()), account: self.account.clone(), viewer: Viewer::Owner }
+        Target {
+            id: account_id(self.account.name()),
+            account: self.account.clone(),
+            viewer: Viewer::Owner,
+            veil: Veil::default(),
+        }
     }
 
     /// `None` unless it is the user's own account, or one in which they can list a mailbox.
@@ -77,13 +83,21 @@ impl Caller {
         Ok(is_shared.then_some(target))
     }
 
-    /// `None` unless it is the account of another user who still exists.
+    /// `None` unless it is the account of another user who still exists, and may share with this one.
     pub async fn visit(&self, server: &Shared, owner: &AccountName) -> Result<Option<Target>, Error> {
+        if !server.settings.sharing.connects(owner, self.account.name()) {
+            return Ok(None);
+        }
         let user = server.users.lookup(owner.as_str()).await.map_err(|why| Error::Unavailable(why.to_string()))?;
         let quota: Option<Quota> =
             user.filter(|user| user.account == *owner && owner != self.account.name()).map(|user| user.quota);
-        let viewer = Viewer::Guest(Arc::clone(&self.guest));
-        Ok(quota.map(|quota| Target { id: account_id(owner), account: server.store.account(owner, quota), viewer }))
+        let (viewer, veil) = (Viewer::Guest(Arc::clone(&self.guest)), Veil::new(server.store.id(), owner));
+        Ok(quota.map(|quota| Target {
+            id: account_id(owner),
+            account: server.store.account(owner, quota),
+            viewer,
+            veil,
+        }))
     }
 
     pub async fn sharers(&self, server: &Shared) -> Result<Arc<[Sharer]>, Error> {

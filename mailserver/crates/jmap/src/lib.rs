@@ -11,7 +11,7 @@
 //! - Every request is authenticated by itself, and nothing of it outlasts it but in the store.
 //! - An account is reached only as a `Target`, whose viewer the store applies to each read and commit.
 //! - A list of changes is right, or the answer is `cannotCalculateChanges`.
-//! - The memory of a request and of its response is bounded, and blobs pass in pieces.
+//! - What a request reads, its memory and that of its response are bounded, and blobs pass in pieces.
 //! - A client's text stays text in a header, a snippet or a download's name.
 //!
 //! A method is a row in `api/methods.rs`, and a capability a variant in `capability.rs`.
@@ -36,6 +36,8 @@ mod submission;
 mod subscription;
 mod thread;
 mod vacation;
+mod veil;
+mod work;
 
 pub use server::{Server, Settings};
 pub use subscription::PushOffer;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use access::{Connection, Networks, Sessions};
-use auth::Users;
+use access::{Connection, Networks, SendingRate, Sessions, Spool};
+use auth::{Sharing, Users};
 use objects::Random;
 use prometheus_client::registry::Registry;
 use store::{MailboxPath, Store, UploadLimits};
@@ -28,10 +28,14 @@ pub struct Settings {
     pub hostname: String,
     pub max_message_size: u64,
     pub max_upload_size: u64,
+    /// The bytes of messages and uploads that one request may read.
+    pub max_request_reads: u64,
     pub uploads: UploadLimits,
+    pub spool: Spool,
+    pub sending_rate: SendingRate,
     /// As in IMAP, whose subscriptions to others' mailboxes are below it. Without it, nothing is shared.
     pub shared_prefix: Option<MailboxPath>,
-    pub share_with_anyone: bool,
+    pub sharing: Sharing,
     /// Where logins are entered.
     pub sessions: Sessions,
     pub random: Arc<dyn Random>,

@@ -13,7 +13,7 @@ pub async fn get(context: &mut Context, mut arguments: Arguments) -> Answer {
     let request = GetRequest::new(context, &mut arguments, &["emailIds"])?;
     let (scope, catalog) = target.account.catalog(&target.viewer).await?;
     let threads: BTreeSet<ThreadId> = match &request.ids {
-        Some(ids) => ids.iter().filter_map(|id| scope.ids.parse_thread(id)).collect(),
+        Some(ids) => ids.iter().filter_map(|id| Some(target.veil.lift(scope.ids.parse_thread(id)?))).collect(),
         None => {
             MethodError::check_count(catalog.counts(None).threads as usize, MAX_OBJECTS_IN_GET)?;
             catalog.by_date(None).map(|listed| listed.thread).collect()
@@ -25,7 +25,7 @@ pub async fn get(context: &mut Context, mut arguments: Arguments) -> Answer {
         if !emails.is_empty() {
             let record = json!({ "emailIds": emails });
             budget.spend(weight(&record))?;
-            records.insert(scope.ids.thread(thread), record);
+            records.insert(scope.ids.thread(target.veil.cover(thread)), record);
         }
     }
     Ok(request.respond(&target, scope.state(Topic::Threads), records))

@@ -6,6 +6,7 @@ mod limits;
 mod listener;
 mod networks;
 mod proxy;
+mod shares;
 mod size;
 mod support;
 mod timeouts;

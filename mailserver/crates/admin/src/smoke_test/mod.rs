@@ -59,6 +59,7 @@ impl SmokeTester {
         let settings = delivery::Settings { hostname: host.clone(), max_message_size, ..Default::default() };
         let lmtp = delivery::Server::new(store.clone(), users.clone(), clock, settings, unseen);
         let settings = imap::Settings {
+            spool: Default::default(),
             tls: None,
             allow_plaintext: true,
             max_message_size,

@@ -24,7 +24,9 @@ async fn a_token_for_an_alias_opens_the_accounts_mail_over_imap_and_pop3() {
     let (issuer, process) = (Issuer::new().await, Cluster::new(1).start(Default::default()).await.unwrap());
     let (users, token, store) = (issuer.open(|_| {}).unwrap(), issuer.token(json!({})), &process.store);
     let (sessions, options, metrics) = (Sessions::default(), Default::default(), &mut Registry::default());
-    let settings = imap::Settings { tls: None, allow_plaintext: false, max_message_size: 1024, sessions, options };
+    let spool = Default::default();
+    let settings =
+        imap::Settings { tls: None, allow_plaintext: false, max_message_size: 1024, sessions, spool, options };
     let imap = imap::Server::new(store.clone(), users.clone(), settings, metrics);
     let pop3 = pop3::Server::new(store.clone(), users, Default::default(), metrics);
 

@@ -153,7 +153,7 @@ impl<'a> Outbox<'a> {
         to: impl IntoIterator<Item = &Address>,
         content: Incoming,
     ) -> Result<(), EnqueueError> {
-        let (case, recipients) = (self.host.case, to.into_iter().filter_map(envelope).collect());
+        let (case, recipients) = (self.host.case, to.into_iter().filter_map(envelope).collect::<Vec<_>>());
         // Nothing leaves by a script that has been replaced, or from an account that is locked.
         if !std::mem::replace(&mut self.is_confirmed, true) {
             case.account.confirm_scripts(&self.host.scripts).await?;
@@ -161,7 +161,8 @@ impl<'a> Outbox<'a> {
         let (id, account) = (SubmissionId::of(&[token.as_bytes()]), case.account.name().clone());
         let is_delayed = matches!(kind, SubmissionKind::Vacation | SubmissionKind::Notification);
         let send_at = is_delayed.then(|| case.server.store.now() + DELAY);
-        self.queue.enqueue(NewSubmission { id, account, kind, sender, recipients, content, send_at }).await?;
+        let new = NewSubmission { id, account, kind, sender, recipients, content, send_at };
+        case.server.settings.sending_rate.enqueue(&self.queue, new).await?;
         self.delayed.extend(is_delayed.then_some(id));
         Ok(())
     }

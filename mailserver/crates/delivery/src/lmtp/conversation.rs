@@ -206,7 +206,8 @@ impl<'a> Conversation<'a> {
             utf8,
             time: server.clock.now(),
         };
-        let message = content.finish(server).map(|message| Arrival::new(message, trace));
+        let (message, _claim) = content.finish(server);
+        let message = message.map(|message| Arrival::new(message, trace));
         let _answering = server.answering.token();
         let link_broken = AtomicBool::new(false);
         let deliver_to = async |recipient: &Recipient| match &message {

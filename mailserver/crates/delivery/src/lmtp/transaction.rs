@@ -1,5 +1,6 @@
 //! One message with its envelope, from MAIL to the last reply.
 
+use access::SpoolClaim;
 use store::{Incoming, IncomingBuilder};
 
 use crate::deliver::{Outcome, Recipient};
@@ -15,7 +16,7 @@ pub(super) struct Transaction {
 
 pub(super) enum Content {
     NotBegun,
-    Arriving(Box<IncomingBuilder>),
+    Arriving(Box<IncomingBuilder>, SpoolClaim),
     /// The rest is read and thrown away.
     Refused(Outcome),
 }
@@ -23,22 +24,30 @@ pub(super) enum Content {
 impl Content {
     pub async fn write(&mut self, server: &Shared, bytes: &[u8]) {
         if matches!(self, Self::NotBegun) {
-            *self = Self::Arriving(Box::new(server.store.incoming()));
+            *self = Self::Arriving(Box::new(server.store.incoming()), server.settings.spool.claim(None));
         }
-        let Self::Arriving(builder) = self else { return };
-        if builder.size() + bytes.len() as u64 > server.settings.max_message_size {
+        let Self::Arriving(builder, claim) = self else { return };
+        let size = builder.size() + bytes.len() as u64;
+        if size > server.settings.max_message_size {
             *self = Self::Refused(Outcome::TooLarge);
+        } else if let Err(error) = claim.grow_to(size) {
+            self.defer(&error);
         } else if let Err(error) = builder.write(bytes).await {
-            tracing::warn!(event = "delivery_deferred", %error, "delivery deferred");
-            *self = Self::Refused(Outcome::Deferred);
+            self.defer(&error);
         }
     }
 
-    pub fn finish(self, server: &Shared) -> Result<Incoming, Outcome> {
+    fn defer(&mut self, error: &dyn std::error::Error) {
+        tracing::warn!(event = "delivery_deferred", %error, "delivery deferred");
+        *self = Self::Refused(Outcome::Deferred);
+    }
+
+    /// With the room that the message holds in the spool.
+    pub fn finish(self, server: &Shared) -> (Result<Incoming, Outcome>, Option<SpoolClaim>) {
         match self {
-            Self::NotBegun => Ok(server.store.incoming().finish()),
-            Self::Arriving(builder) => Ok(builder.finish()),
-            Self::Refused(outcome) => Err(outcome),
+            Self::NotBegun => (Ok(server.store.incoming().finish()), None),
+            Self::Arriving(builder, claim) => (Ok(builder.finish()), Some(claim)),
+            Self::Refused(outcome) => (Err(outcome), None),
         }
     }
 }

@@ -134,6 +134,24 @@ async fn a_full_queue_defers_a_redirect() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_redirect_beyond_the_accounts_rate_is_deferred_and_a_refused_one_does_not_count() {
+    let mut mta = Mta::with(|settings, store| {
+        settings.sending_rate = access::SendingRate::new(2.try_into().unwrap());
+        store.submissions.as_mut().unwrap().max_waiting = 1;
+    })
+    .await;
+    mta.activate("alice", r#"redirect "dan@example.com";"#).await;
+    for (subject, reply, sent) in
+        [(1, "250", None), (2, "451 4.4.5", Some(1)), (2, "250", Some(1)), (3, "451 4.4.5", Some(0))]
+    {
+        mta.send(CAROL, "alice", &format!("Subject: {subject}\r\n"), reply).await;
+        if let Some(sent) = sent {
+            assert_eq!(sent_within(&mta, 10).await.len(), sent);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_account_redirects_when_it_is_full_but_not_when_it_is_over() {
     let mut mta = Mta::with(|_, _| {}).await;
     mta.send(CAROL, "alice", LETTER, "250").await;

@@ -1,4 +1,6 @@
 //! GETACL, SETACL, DELETEACL, LISTRIGHTS and MYRIGHTS (RFC 4314 §3).
+//!
+//! No name is looked up, or the answers would tell who has an account and where an alias leads.
 
 use store::{Error, Grantee, Identifier, Rights, RightsUpdate};
 
@@ -25,19 +27,20 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
             out.line("");
         }
         AclRequest::ListRights { identifier: spelled } => {
-            let identifier = canonical(reach, &spelled).await?;
+            let identifier = rights::parse_identifier(&spelled)?;
             out.text("* LISTRIGHTS ").astring(name).text(' ').astring(&spelled).text(' ');
             if is_owner(&identifier, &found) {
                 out.rights(Rights::ALL);
             } else {
-                let grantable = if is_closed(reach, &identifier) { Rights::NONE } else { Rights::ALL };
+                let grantable =
+                    if hindrance(reach, &identifier, &found).is_some() { Rights::NONE } else { Rights::ALL };
                 out.rights(Rights::NONE);
                 grantable.letters().chars().for_each(|letter| _ = out.text(' ').text(letter));
             }
             out.line("");
         }
         AclRequest::Set { identifier, rights } => {
-            let (update, identifier) = (rights::parse_update(&rights)?, canonical(reach, &identifier).await?);
+            let (update, identifier) = (rights::parse_update(&rights)?, rights::parse_identifier(&identifier)?);
             let only_takes = matches!(update, RightsUpdate::Remove(_) | RightsUpdate::Set(Rights::NONE));
             if is_owner(&identifier, &found) {
                 // Clients write back the whole list that they have read.
@@ -45,8 +48,8 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
                     matches!(update, RightsUpdate::Add(_) | RightsUpdate::Set(Rights::ALL)) && !identifier.is_negative;
                 return if keeps_all { DONE } else { Err(Failure::no("CANNOT", "the owner always has every right")) };
             }
-            if is_closed(reach, &identifier) && !only_takes {
-                return Err(Failure::no("CANNOT", "this server does not allow sharing with all its users"));
+            if let Some(why) = hindrance(reach, &identifier, &found).filter(|_| !only_takes) {
+                return Err(Failure::no("CANNOT", why));
             }
             found.account.update_rights(found.mailbox.id, identifier, update).await?;
         }
@@ -54,22 +57,18 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
     DONE
 }
 
-/// A guest is known by its account, so an alias has to become that. Any other name is kept as it is, whether or not
-/// somebody has it: dropping a `+detail` would show of every user that they exist.
-async fn canonical(reach: &Reach<'_>, spelled: &[u8]) -> Result<Identifier, Failure> {
-    let mut identifier = rights::parse_identifier(spelled)?;
-    if let Grantee::User(name) = &mut identifier.grantee
-        && let Some((user, None)) = reach.server.users.lookup_with_detail(name.as_str()).await?
-    {
-        *name = user.account;
-    }
-    Ok(identifier)
-}
-
 fn is_owner(identifier: &Identifier, found: &Found) -> bool {
     matches!(&identifier.grantee, Grantee::User(name) if name == found.account.name())
 }
 
-fn is_closed(reach: &Reach<'_>, identifier: &Identifier) -> bool {
-    identifier.grantee == Grantee::Anyone && !reach.server.settings.options.share_with_anyone
+/// Why it can be given no rights.
+fn hindrance(reach: &Reach<'_>, identifier: &Identifier, found: &Found) -> Option<&'static str> {
+    let sharing = reach.server.settings.options.sharing;
+    match &identifier.grantee {
+        Grantee::Anyone if !sharing.with_anyone => Some("this server does not allow sharing with all its users"),
+        Grantee::User(guest) if !identifier.is_negative && !sharing.connects(found.account.name(), guest) => {
+            Some("this server allows sharing only within a domain")
+        }
+        _ => None,
+    }
 }

@@ -6,7 +6,6 @@ use access::Tls;
 use auth::sasl::Step;
 use auth::{Credentials, Protocol, Refusal};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use store::Grantee;
 
 use crate::completion::{DONE, Done, Failure, Outcome, SHUTTING_DOWN};
 use crate::reach::Login;
@@ -89,10 +88,9 @@ impl Session<'_> {
         self.wire.set_login(Some(seat));
         self.span = span(&self.wire, Some(&user.account));
         self.server.metrics.count_login("ok");
-        let anyone = self.server.settings.options.share_with_anyone.then_some(Grantee::Anyone);
-        let guest = user.groups.into_iter().map(Grantee::Group).chain([Grantee::User(user.account.clone())]);
+        let guest = self.server.settings.options.sharing.identities(&user);
         let account = self.server.store.account(&user.account, user.quota);
-        self.login = Some(Arc::new(Login { account, guest: guest.chain(anyone).collect() }));
+        self.login = Some(Arc::new(Login { account, guest }));
         self.presence.enter("imap", user.account, self.wire.connection(), self.server.store.now());
         Ok(Done(Some(format!("CAPABILITY {}", self.capabilities()))))
     }

@@ -13,7 +13,7 @@ pub const MAX_MESSAGE: u64 = 3 << 20;
 pub const CHUNK: u32 = 256 << 10;
 const USERS: &str = "alice:{PLAIN}secret\nbob:{PLAIN}a\"b\\c::::::userdb_quota_rule=*:messages=1\n\
     carol:{PLAIN}secret::::::userdb_acl_groups=Staff,other\ndave@example.org:{PLAIN}secret\n$staff:{PLAIN}secret\n\
-    caroline:{PLAIN}secret::::::user=carol";
+    caroline:{PLAIN}secret::::::user=carol\nerin@example.net:{PLAIN}secret::::::userdb_acl_groups=staff";
 /// On the paused clock. Shorter than the store's poll, so that a lost wake-up fails a test.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -39,6 +39,7 @@ impl Site {
             allow_plaintext: false,
             max_message_size: MAX_MESSAGE,
             sessions: Default::default(),
+            spool: Default::default(),
             options: Default::default(),
         };
         adjust(&mut settings);

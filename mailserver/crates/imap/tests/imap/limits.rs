@@ -108,3 +108,23 @@ async fn one_command_goes_through_the_same_bytes_only_so_often() {
     client.ok(&format!("APPEND Sent CATENATE ({})", urls(32))).await;
     client.refused(&format!("APPEND Sent CATENATE ({})", urls(33)), "NO [LIMIT] …").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_large_message_is_not_asked_for_without_room_in_the_quota_and_the_spool() {
+    let site = Site::with(|settings| settings.spool = access::Spool::new(12 << 20)).await;
+    let (mut first, mut second) = (site.inbox_with(&["x".repeat(400_000)]).await, site.log_in(0).await);
+    site.alice().set_quota(Some(store::Quota { bytes: Some(500_000), messages: None })).await.unwrap();
+    first.refused("APPEND INBOX {300000}", "NO [OVERQUOTA] …").await;
+    first.ok(&format!("REPLACE 1 INBOX {{300000+}}\r\n{}", "y".repeat(300_000))).await;
+
+    site.alice().set_quota(None).await.unwrap();
+    first.talk("C: a APPEND Sent {2000000}\nS: + …").await;
+    second.refused("APPEND Sent {2000000}", "NO [UNAVAILABLE] …").await;
+    site.log_in_as(0, "carol").await.talk("C: a APPEND Sent {2000000}\nS: + …").await;
+    first.send("z".repeat(2_000_000)).await;
+    first.talk("C:\nS: a OK …").await;
+    second.talk("C: a APPEND Sent {2000000}\nS: + …").await;
+    second.send("z".repeat(2_000_000)).await;
+    second.send(" {2000000}\r\n").await;
+    second.talk("S: a NO [UNAVAILABLE] …").await;
+}

@@ -66,7 +66,10 @@ async fn a_site_chooses_the_separator_and_the_first_mailboxes() {
     let path = |leaves: &[&str]| MailboxPath::new(leaves.iter().copied()).unwrap();
     let first_mailboxes = [(path(&["INBOX", "Sent"]), Some(SpecialUse::Sent)), (path(&["Lists", "v1.0"]), None)].into();
     let settings = store::Settings { first_mailboxes, ..store::Settings::default() };
-    let site = Site::on_store(settings, |settings| settings.options.separator = Separator::Dot).await;
+    let site = Site::on_store(settings, |settings| {
+        (settings.options.separator, settings.options.sharing.across_domains) = (Separator::Dot, true);
+    })
+    .await;
     site.log_in_as(1, "dave@example.org").await.ok("SETACL INBOX.Sent alice lr").await;
     let script = r#"
         C: a NAMESPACE

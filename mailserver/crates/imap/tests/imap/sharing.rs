@@ -7,6 +7,10 @@ async fn shared(client: &mut Client) -> Vec<String> {
     lines.map(|line| line.split("Other Users/").nth(1).unwrap().trim_end_matches('"').into()).collect()
 }
 
+async fn across_domains() -> Site {
+    Site::with(|settings| settings.options.sharing.across_domains = true).await
+}
+
 #[tokio::test(start_paused = true)]
 async fn users_groups_and_negative_rights() {
     let site = Site::new().await;
@@ -41,7 +45,7 @@ async fn users_groups_and_negative_rights() {
 
 #[tokio::test(start_paused = true)]
 async fn a_site_can_allow_anyone_or_nobody() {
-    let site = Site::with(|settings| settings.options.share_with_anyone = true).await;
+    let site = Site::with(|settings| settings.options.sharing.with_anyone = true).await;
     let mut alice = site.log_in(1).await;
     alice.ok("SETACL Sent anyone lr").await;
     assert_eq!(
@@ -186,18 +190,18 @@ async fn a_large_copy_to_another_account_is_taken_back_if_it_fails() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_shows_where_an_alias_leads_but_not_who_exists() {
+async fn a_list_shows_neither_who_exists_nor_where_an_alias_leads() {
     let mut alice = Site::new().await.log_in(0).await;
     for name in ["Bob", "Nobody", "bob+x", "nobody+x", "caroline"] {
         alice.ok(&format!("SETACL Sent {name} l")).await;
     }
-    let list = "* ACL Sent alice lrswipkxteacd bob l nobody l bob+x l nobody+x l carol l";
+    let list = "* ACL Sent alice lrswipkxteacd bob l nobody l bob+x l nobody+x l caroline l";
     assert_eq!(alice.ok("GETACL Sent").await, [list]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_a_guest_hears_that_an_account_is_locked() {
-    let site = Site::new().await;
+    let site = across_domains().await;
     site.log_in(1).await.ok("SETACL Sent $staff lr").await;
     let (mut guest, mut stranger) = (site.log_in_as(0, "carol").await, site.log_in_as(0, "dave@example.org").await);
     let _holder = site.alice().lock("job", "test", std::time::Duration::from_secs(60)).await.unwrap();
@@ -218,7 +222,7 @@ async fn only_a_guest_hears_that_an_account_is_locked() {
 #[tokio::test(start_paused = true)]
 async fn only_a_guest_hears_that_an_account_or_a_mailbox_cannot_be_read() {
     for objects in ["", "mbox/"] {
-        let site = Site::new().await;
+        let site = across_domains().await;
         site.deliver("x").await;
         site.log_in(1).await.ok("SETACL INBOX carol lr").await;
         store::testing::checkpoint(&site.alice()).await.unwrap();
@@ -229,5 +233,32 @@ async fn only_a_guest_hears_that_an_account_or_a_mailbox_cannot_be_read() {
         let command = r#"APPEND INBOX CATENATE (URL "/Other%20Users/alice/INBOX/;UID=1")"#;
         site.log_in_as(0, "dave@example.org").await.refused(command, "NO [BADURL …").await;
         site.log_in_as(0, "carol").await.refused(command, "NO [CORRUPTION] …").await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_right_reaches_another_domain_unless_the_site_allows_it() {
+    for across_domains in [false, true] {
+        let sharing = auth::Sharing { with_anyone: true, across_domains };
+        let site = Site::with(|settings| settings.options.sharing = sharing).await;
+        let (mut dave, mut erin) =
+            (site.log_in_as(0, "dave@example.org").await, site.log_in_as(1, "erin@example.net").await);
+        for command in ["SETACL Sent anyone lr", "SETACL Junk $staff lr", "SETACL Trash frank@example.org lr"] {
+            dave.ok(command).await;
+        }
+        let direct = dave.run("SETACL Drafts erin@example.net lr").await.1;
+        let opened = erin.run(r#"SELECT "Other Users/dave@example.org/Sent""#).await.1;
+        if across_domains {
+            assert!(direct.starts_with("OK") && opened.starts_with("OK"), "{direct} {opened}");
+            assert_eq!(
+                shared(&mut erin).await,
+                ["Drafts", "Junk", "Sent"].map(|name| format!("dave@example.org/{name}"))
+            );
+        } else {
+            assert!(direct.starts_with("NO [CANNOT]") && opened.starts_with("NO [NONEXISTENT]"), "{direct} {opened}");
+            assert!(
+                shared(&mut erin).await.is_empty() && shared(&mut site.log_in_as(0, "carol").await).await.is_empty()
+            );
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use serde_json::{Value, json};
-use store::{Changes, MailboxId, MessageNumber, ObjectIds, ThreadId, Topic};
+use store::{Changes, MailboxId, MessageNumber, ObjectIds, ThreadId, Topic, Viewer};
 
 use crate::api::{Arguments, MethodError};
 use crate::caller::Target;
@@ -30,14 +30,24 @@ impl Delta {
         let changes = target.account.changes(&target.viewer, topic, since, max).await?;
         let Changes { created, updated, destroyed, state, has_more, only_counts } =
             changes.ok_or(MethodError::CANNOT_CALCULATE)?;
+        // Where a page ends, and the order on it, would show the numbers behind the veil.
+        let is_veiled = topic == Topic::Threads && matches!(target.viewer, Viewer::Guest(_));
+        if is_veiled && has_more {
+            return Err(MethodError::CANNOT_CALCULATE);
+        }
         let ids: ObjectIds = target.account.object_ids().await?;
         let spell = |number| match topic {
             Topic::Emails => ids.email(MessageNumber(number)),
-            Topic::Threads => ids.thread(ThreadId(number)),
+            Topic::Threads => ids.thread(target.veil.cover(ThreadId(number))),
             Topic::Mailboxes => ids.mailbox(MailboxId(number)),
         };
-        let [created, updated, destroyed] =
-            [created, updated, destroyed].map(|numbers| numbers.into_iter().map(spell).collect());
+        let [created, updated, destroyed] = [created, updated, destroyed].map(|numbers| {
+            let mut spelled: Vec<String> = numbers.into_iter().map(spell).collect();
+            if is_veiled {
+                spelled.sort_unstable();
+            }
+            spelled
+        });
         Ok((Self { created, updated, destroyed, state: state.to_string(), has_more }, only_counts))
     }
 }

@@ -12,6 +12,7 @@ use crate::caller::{Caller, Target};
 use crate::capability::Capability;
 use crate::limits::MAX_RESPONSE_BYTES;
 use crate::server::Shared;
+use crate::work::Work;
 
 /// The room that a map has beyond its members.
 const MAP_BYTES: usize = 400;
@@ -23,6 +24,7 @@ pub struct Context {
     /// The ids of what has been created, by the client's names for them (RFC 8620 §5.3).
     pub created: BTreeMap<String, String>,
     pub budget: Budget,
+    pub work: Work,
     /// A call that the present one asks for, and whose response follows its own.
     pub implied: Option<(&'static str, Object)>,
     /// The present call has changed something.
@@ -37,7 +39,8 @@ impl Context {
         created: BTreeMap<String, String>,
     ) -> Self {
         let (server, caller, budget) = (Arc::clone(server), Arc::clone(caller), Budget(AtomicUsize::new(0)));
-        Self { server, caller, using, created, budget, implied: None, has_written: false }
+        let work = Work::up_to(server.settings.max_request_reads);
+        Self { server, caller, using, created, budget, work, implied: None, has_written: false }
     }
 
     pub fn uses(&self, capability: Capability) -> bool {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use store::Error;
 
 use crate::api::Object;
+use crate::work::Work;
 
 pub type Answer = Result<Value, MethodError>;
 
@@ -123,6 +124,7 @@ impl From<Error> for MethodError {
             Error::Outdated => return Self::STATE_MISMATCH,
             Error::Unavailable(_) | Error::Locked | Error::Expunged => "serverUnavailable",
             Error::OutcomeUnknown => "serverPartialFail",
+            _ if Work::is_cause_of(&error) => "requestTooLarge",
             _ => "serverFail",
         };
         Self::new(kind).because(explain(&error))
@@ -192,6 +194,7 @@ impl From<MethodError> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Record(match error {
+            _ if Work::is_cause_of(&error) => SetError::new("rateLimit").because(error),
             Error::OverQuota | Error::Limit(_) => SetError::new("overQuota").because(error),
             Error::Forbidden(_) => SetError::new("forbidden").because(error),
             Error::NoSuchTarget => SetError::invalid("mailboxIds", error),

@@ -12,12 +12,13 @@ use crate::email::render::{Fault, Rendering};
 use crate::email::wanted::{Property, Wanted};
 use crate::email::{BODIES_AT_ONCE, DESCRIPTIONS_AT_ONCE, Header, keywords};
 use crate::limits::MAX_OBJECTS_IN_GET;
+use crate::work::Work;
 
-fn stored(ids: ObjectIds, email: &Email, property: &str) -> Value {
+fn stored(target: &Target, ids: ObjectIds, email: &Email, property: &str) -> Value {
     match property {
         "id" => ids.email(email.number).into(),
         "blobId" => blob::of_email(ids, email.number).into(),
-        "threadId" => ids.thread(email.thread).into(),
+        "threadId" => ids.thread(target.veil.cover(email.thread)).into(),
         "mailboxIds" => email.mailboxes().map(|mailbox| (ids.mailbox(mailbox), true)).collect(),
         "keywords" => keywords::spell(&email.flags()),
         "size" => email.size.into(),
@@ -38,6 +39,7 @@ async fn contents(
     numbers: &[MessageNumber],
     wanted: &Wanted,
     budget: &Budget,
+    work: &Work,
 ) -> Result<Vec<Option<Object>>, MethodError> {
     if !wanted.needs_description() {
         return Ok(vec![Some(Object::new()); numbers.len()]);
@@ -46,8 +48,8 @@ async fn contents(
     let needs_bodies = descriptions.iter().flatten().any(|description| wanted.may_need_body(description));
     let bodies = if needs_bodies { target.account.bodies(numbers).await? } else { vec![None; numbers.len()] };
     let renderings = numbers.iter().zip(descriptions).zip(bodies).map(|((number, description), body)| {
-        let rendering =
-            Rendering { wanted, budget, blob_id: blob::of_email(ids, *number), octets: body.map(Octets::Stored) };
+        let octets = body.map(|body| Octets::Stored(body, work.clone()));
+        let rendering = Rendering { wanted, budget, blob_id: blob::of_email(ids, *number), octets };
         async move { rendering.render(&description.ok_or(Fault::Gone)?).await }
     });
     let (mut rendered, mut all) = (stream::iter(Vec::from_iter(renderings)).buffered(BODIES_AT_ONCE), Vec::new());
@@ -85,9 +87,12 @@ pub async fn get(context: &mut Context, mut arguments: Arguments) -> Answer {
     let (emails, budget, mut records) = (Vec::from_iter(emails.into_values()), context.budget.trial(), Vec::new());
     for some in emails.chunks(DESCRIPTIONS_AT_ONCE) {
         let numbers: Vec<MessageNumber> = some.iter().map(|email| email.number).collect();
-        let found = some.iter().zip(contents(&target, ids, &numbers, &wanted, &budget).await?);
+        let found = some.iter().zip(contents(&target, ids, &numbers, &wanted, &budget, &context.work).await?);
         records.extend(found.filter_map(|(email, content)| {
-            Some((ids.email(email.number), with_stored(content?, &wanted, |name| stored(scope.ids, email, name))))
+            Some((
+                ids.email(email.number),
+                with_stored(content?, &wanted, |name| stored(&target, scope.ids, email, name)),
+            ))
         }));
     }
     Ok(request.respond(&target, scope.state(Topic::Emails), records.into_iter().collect()))
@@ -100,18 +105,17 @@ pub async fn parse(context: &mut Context, mut arguments: Arguments) -> Answer {
     let (mut parsed, mut not_parsable, mut not_found) = (Object::new(), Vec::new(), Vec::new());
     for id in blob_ids {
         let parsing = async {
-            let blob = Blob::open(&context.server, &context.caller, &target, &id).await?.ok_or(Fault::Gone)?;
-            let message = blob.spool(&context.server).await?;
-            let mut octets = Octets::Spooled(message.clone());
-            if !Header::read(&mut octets, &message.description().root).await?.is_of_a_message() {
+            let blob =
+                Blob::open(&context.server, &context.caller, &target, &id, &context.work).await?.ok_or(Fault::Gone)?;
+            let (description, mut octets) = blob.parse(&context.server, &context.work).await?;
+            if !Header::read(&mut octets, &description.root).await?.is_of_a_message() {
                 return Ok(None);
             }
-            let content = Rendering { wanted, budget, blob_id: id.clone(), octets: Some(octets) }
-                .render(message.description())
-                .await?;
+            let content =
+                Rendering { wanted, budget, blob_id: id.clone(), octets: Some(octets) }.render(&description).await?;
             Ok(Some(with_stored(content, wanted, |name| match name {
                 "blobId" => id.as_str().into(),
-                "size" => message.size().into(),
+                "size" => description.size().into(),
                 _ => Value::Null,
             })))
         };

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use message::{BodyDecoder, Description, MAX_RENDERED_BYTES, Scope, fold, render_html};
 use serde_json::json;
-use store::{Body, Error, MessageNumber};
+use store::{Error, MessageNumber};
 
 use crate::api::{Answer, Arguments, Context, GetRequest};
+use crate::blob::Octets;
 use crate::email::filter::Search;
 use crate::email::outline::Outline;
 use crate::email::{DESCRIPTIONS_AT_ONCE, header};
@@ -63,7 +64,7 @@ fn marked(text: &str, matches: &[Range<usize>], start: usize, max: usize) -> Str
     html + if is_open { MARK[1] } else { "" }
 }
 
-async fn preview(description: &Description, mut body: Body, words: &[String]) -> Result<Option<String>, Error> {
+async fn preview(description: &Description, mut body: Octets, words: &[String]) -> Result<Option<String>, Error> {
     let (outline, mut left) = (Outline::of(&description.root), MAX_RENDERED_BYTES as u64);
     for (_, part) in outline.leaves().filter(|(_, part)| part.media_type == "text") {
         let mut unread = part.body().start..part.body().start + part.body_len.min(left);
@@ -107,6 +108,7 @@ pub async fn snippets(context: &mut Context, mut arguments: Arguments) -> Answer
         let stored = target.account.descriptions(some).await?.into_iter().zip(target.account.bodies(some).await?);
         for (number, (description, body)) in some.iter().zip(stored) {
             let Some((description, body)) = description.zip(body) else { continue };
+            let body = Octets::Stored(body, context.work.clone());
             let preview = match if in_body.is_empty() { Ok(None) } else { preview(&description, body, &in_body).await }
             {
                 Err(Error::Expunged) => continue,

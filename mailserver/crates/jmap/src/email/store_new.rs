@@ -61,16 +61,16 @@ impl<'a> Filer<'a> {
         let (filed, step) = self.target.account.file_guarded(self.chain.guard(), filing).await?;
         self.chain.advance(step);
         let (ids, number) = (self.scope.ids, filed.message);
-        Ok(
-            json!({ "id": ids.email(number), "blobId": blob::of_email(ids, number), "threadId": ids.thread(filed.thread), "size": size }),
-        )
+        let thread = ids.thread(self.target.veil.cover(filed.thread));
+        Ok(json!({ "id": ids.email(number), "blobId": blob::of_email(ids, number), "threadId": thread, "size": size }))
     }
 
     async fn import(&mut self, context: &Context, mut given: Properties) -> Result<Value, Failure> {
         let id: String = given.take("blobId")?;
         let mut placement = Placement::read(context, &self.scope, &mut given, Flags::default())?;
         given.finish()?;
-        let blob = Blob::open(&context.server, &context.caller, self.target, context.resolve(&id)).await?;
+        let blob =
+            Blob::open(&context.server, &context.caller, self.target, context.resolve(&id), &context.work).await?;
         let content = spool(context, blob.ok_or(SetError::invalid("blobId", "there is no such blob"))?).await?;
         let header = Header::read(&mut Octets::Spooled(content.clone()), &content.description().root).await?;
         if !header.is_of_a_message() {
@@ -98,7 +98,7 @@ impl<'a> Filer<'a> {
         given.finish()?;
         placement.received = placement.received.or(Timestamp::from_second(email.received).ok());
         let body = from.account.bodies(&[number]).await?.pop().flatten().ok_or(SetError::new("notFound"))?;
-        self.file(spool(context, Blob::whole(Octets::Stored(body))).await?, placement).await
+        self.file(spool(context, Blob::whole(Octets::Stored(body, context.work.clone()))).await?, placement).await
     }
 }
 

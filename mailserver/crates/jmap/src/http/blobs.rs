@@ -14,6 +14,7 @@ use crate::blob::{self, Blob};
 use crate::caller::{Caller, Target};
 use crate::limits::MAX_CONCURRENT_UPLOADS;
 use crate::server::Shared;
+use crate::work::Work;
 
 const ANY_TYPE: &str = "application/octet-stream";
 
@@ -27,10 +28,13 @@ pub async fn upload(server: &Shared, caller: &Caller, steps: &[String], request:
     let _flight = server.uploads.enter(caller, MAX_CONCURRENT_UPLOADS).ok_or(Problem::limit("maxConcurrentUpload"))?;
     let media_type = header(&request, CONTENT_TYPE).unwrap_or(ANY_TYPE).to_owned();
     let (mut body, mut content) = (request.into_body(), server.store.incoming());
+    let mut claim = server.settings.spool.claim(Some(caller.account.name()));
     loop {
-        if content.size().saturating_add(body.size_hint().lower()) > server.settings.max_upload_size {
+        let size = content.size().saturating_add(body.size_hint().lower());
+        if size > server.settings.max_upload_size {
             return Err(Problem::limit("maxSizeUpload"));
         }
+        claim.grow_to(size).map_err(|full| Problem::new(StatusCode::SERVICE_UNAVAILABLE, full))?;
         let Some(frame) = body.frame().await else { break };
         if let Some(piece) = frame.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?.data_ref() {
             content.write(piece).await?;
@@ -47,7 +51,9 @@ pub async fn upload(server: &Shared, caller: &Caller, steps: &[String], request:
 /// Always an attachment, and in a sandbox: its type and its bytes are a stranger's.
 pub async fn download(server: &Shared, caller: &Caller, steps: &[String], uri: &Uri) -> Result<Response, Problem> {
     let target = target(server, caller, steps).await?;
-    let blob = Blob::open(server, caller, &target, steps.get(1).map_or("", String::as_str)).await?;
+    // One blob, whatever its size.
+    let work = Work::up_to(u64::MAX);
+    let blob = Blob::open(server, caller, &target, steps.get(1).map_or("", String::as_str), &work).await?;
     let mut blob = blob.ok_or(Problem::new(StatusCode::NOT_FOUND, "there is no such blob"))?;
     // The first piece is read now, while a fault can still be the answer.
     let (size, first) = (blob.size(), blob.next().await?);

@@ -150,7 +150,8 @@ pub async fn create(context: &Context, shelf: &mut Shelf, given: Object) -> Resu
     let number = ids.parse_email(&email_id).ok_or_else(no_email)?;
     let email = account.emails(&Viewer::Owner, &[number]).await?.1.remove(&number).ok_or_else(no_email)?;
     let description = account.descriptions(&[number]).await?.pop().flatten().ok_or_else(no_email)?;
-    let mut octets = Octets::Stored(account.bodies(&[number]).await?.pop().flatten().ok_or_else(no_email)?);
+    let body = account.bodies(&[number]).await?.pop().flatten().ok_or_else(no_email)?;
+    let mut octets = Octets::Stored(body, context.work.clone());
     let max_size = context.server.settings.max_message_size;
     if octets.size() > max_size {
         return Err(SetError::new("tooLarge").with("maxSize", max_size).into());
@@ -190,10 +191,8 @@ pub async fn create(context: &Context, shelf: &mut Shelf, given: Object) -> Resu
     (stored["identityId"], stored["emailId"], record["id"]) = (identity_id.into(), email_id.into(), id.as_str().into());
     shelf.put(&id, Some(stored)).await?;
     let (account, kind) = (account.name().clone(), SubmissionKind::Submission);
-    let failure = match queue
-        .enqueue(NewSubmission { id: queued, account, kind, sender, recipients, content, send_at: Some(send_at) })
-        .await
-    {
+    let new = NewSubmission { id: queued, account, kind, sender, recipients, content, send_at: Some(send_at) };
+    let failure = match context.server.settings.sending_rate.enqueue(&queue, new).await {
         Ok(_) => return Ok(record),
         // The record stays, and will tell.
         Err(EnqueueError::Store(Error::OutcomeUnknown)) => return Err(Error::OutcomeUnknown.into()),

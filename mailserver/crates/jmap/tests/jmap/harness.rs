@@ -22,7 +22,8 @@ pub const BOB: &str = "bob@example.org";
 pub const CAROL: &str = "carol@example.org";
 pub const MAX_UPLOAD: usize = 600 << 10;
 pub const INBOX: MailboxId = MailboxId::INBOX;
-const USERS: &str = "alice@example.org:{PLAIN}secret\nbob@example.org:{PLAIN}secret\n\
+pub const ABROAD: &str = "dave@example.net";
+const USERS: &str = "dave@example.net:{PLAIN}secret\nalice@example.org:{PLAIN}secret\nbob@example.org:{PLAIN}secret\n\
     carol@example.org:{PLAIN}secret::::::userdb_quota_rule=*:messages=2";
 const CAPABILITIES: [&str; 5] = ["core", "mail", "submission", "vacationresponse", "quota"];
 
@@ -81,7 +82,10 @@ impl Site {
             max_upload_size: MAX_UPLOAD as u64,
             uploads: store::UploadLimits { lifetime: Duration::from_hours(2), max_bytes: 1 << 20 },
             shared_prefix: MailboxPath::new(["Other Users"]).ok(),
-            share_with_anyone: false,
+            sharing: Default::default(),
+            spool: Default::default(),
+            sending_rate: Default::default(),
+            max_request_reads: 1 << 30,
             sessions: Default::default(),
             random: Arc::new(objects::SeededRandom::new(1)),
         };

@@ -18,3 +18,4 @@ mod requests;
 mod search;
 mod sending;
 mod sharing;
+mod work;

@@ -248,3 +248,14 @@ async fn the_vacation_response_is_the_one_that_delivery_reads() {
     };
     assert_eq!(site.account(ALICE).scripts().await.unwrap().vacation(), &expected);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_account_sends_to_so_many_recipients_in_an_hour() {
+    let site = Site::with(|settings, _| settings.sending_rate = access::SendingRate::new(3.try_into().unwrap())).await;
+    let (alice, header) = (site.alice().await, "From: alice@example.org\r\nTo: a@example.net, b@example.net");
+    submit(&site, &alice, header, Value::Null).await.unwrap();
+    assert_eq!(submit(&site, &alice, header, Value::Null).await.unwrap_err(), "rateLimit");
+    assert_eq!(relay(&site).await.len(), 1);
+    tokio::time::sleep(Duration::from_mins(20)).await;
+    submit(&site, &alice, header, Value::Null).await.unwrap();
+}

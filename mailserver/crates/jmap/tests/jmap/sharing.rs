@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
-use store::{FlagUpdate, Flags, Keyword, MailboxPath, Rights, SystemFlag, Uid};
+use store::{FlagUpdate, Flags, Grantee, Identifier, Keyword, MailboxPath, Rights, RightsUpdate, SystemFlag, Uid};
 
-use crate::harness::{ALICE, BOB, CAROL, INBOX, Site, mail, text};
+use crate::harness::{ABROAD, ALICE, BOB, CAROL, INBOX, Site, mail, strings, text};
 
 #[tokio::test(start_paused = true)]
 async fn nothing_shows_of_a_mailbox_that_is_not_shared() {
@@ -170,4 +170,48 @@ async fn a_stranger_does_not_hear_that_an_account_is_locked() {
     let _holder = site.account(ALICE).lock("job", "test", std::time::Duration::from_secs(60)).await.unwrap();
     assert_eq!(carol.try_call("Mailbox/get", json!({})).await.unwrap_err(), "accountNotFound");
     assert_eq!(carol.download(&blob).await.status, 404);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_right_reaches_another_domain_unless_the_site_allows_it() {
+    for (across_domains, expected) in [(false, Err("accountNotFound".into())), (true, Ok(()))] {
+        let site =
+            Site::with(|settings, _| settings.sharing = auth::Sharing { with_anyone: true, across_domains }).await;
+        let anyone = Identifier { grantee: Grantee::Anyone, is_negative: false };
+        site.account(ALICE).update_rights(INBOX, anyone, RightsUpdate::Set(Rights::ALL)).await.unwrap();
+        let alice = site.alice().await;
+        site.log_in(0, BOB).await.visiting(&alice).call("Mailbox/get", json!({})).await;
+        let dave = site.log_in(0, ABROAD).await.visiting(&alice);
+        assert_eq!(dave.try_call("Mailbox/get", json!({})).await.map(drop), expected);
+        assert_eq!(dave.session().await["accounts"].get(&alice.account).is_some(), across_domains);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_threads_id_does_not_tell_a_guest_of_a_hidden_message() {
+    let site = Site::new().await;
+    let (alice, (open, open_id)) = (site.alice().await, site.mailbox("Open").await);
+    site.share(open, Rights::ALL).await;
+    let hidden = site.deliver(INBOX, mail("merger", "")).await;
+    let bob = site.log_in(0, BOB).await.visiting(&alice);
+    let (state, mut threads) = (bob.state("Thread").await, Vec::new());
+    for topic in ["merger", "lunch", "merger"] {
+        let probe = json!({ "blobId": bob.upload(mail(topic, "")).await, "mailboxIds": { &open_id: true } });
+        let made = bob.call("Email/import", json!({ "emails": { "x": probe } })).await["created"]["x"].take();
+        let (id, thread) = (text(&made["id"]), text(&made["threadId"]));
+        let elsewhere = site.log_in(1, BOB).await.visiting(&alice);
+        assert_eq!(elsewhere.get("Email", &id, &["threadId"]).await["threadId"], thread);
+        assert!(strings(&bob.get("Thread", &thread, &["emailIds"]).await["emailIds"]).contains(&id));
+        assert!(thread.rsplit('-').next().unwrap().parse::<u64>().unwrap() > 4, "{thread} is a message's number");
+        threads.push(thread);
+    }
+    assert!(threads[0] == threads[2] && threads[0] != threads[1]);
+    let real = text(&alice.get("Email", &hidden, &["threadId"]).await["threadId"]);
+    assert_eq!(bob.get("Thread", &real, &["emailIds"]).await, Value::Null);
+
+    threads.pop();
+    threads.sort();
+    assert_eq!(strings(&bob.call("Thread/changes", json!({ "sinceState": state })).await["created"]), threads);
+    let paged = bob.try_call("Thread/changes", json!({ "sinceState": state, "maxChanges": 1 })).await;
+    assert_eq!(paged.unwrap_err(), "cannotCalculateChanges");
 }

@@ -3,6 +3,9 @@
 mod binary;
 mod url;
 
+use std::mem::take;
+
+use access::SpoolClaim;
 use store::{Appended, Batch, Error, Flags, IncomingBuilder, InternalDate, NewMessage, Rights, Uid};
 
 use super::Selected;
@@ -13,26 +16,33 @@ use crate::reach::{Found, Reach};
 use crate::session::Session;
 use crate::syntax::{SequenceSet, Step, Upload, UploadParser};
 
-/// A message that is being received.
+/// From this size on, the quota is read before the literal. A smaller one costs less than that read.
+const QUOTA_FIRST_BYTES: u64 = 256 << 10;
+
+/// The message that is being received.
 struct Draft {
     content: IncomingBuilder,
     flags: Flags,
     received: Option<InternalDate>,
     is_binary: bool,
     max_size: u64,
+    /// The bytes of the command's earlier messages.
+    earlier: u64,
+    claim: SpoolClaim,
 }
 
 impl Draft {
     fn new(reach: &Reach<'_>) -> Self {
         let (content, max_size) = (reach.server.store.incoming(), reach.server.settings.max_message_size);
-        Self { content, flags: Flags::default(), received: None, is_binary: false, max_size }
+        let claim = reach.server.settings.spool.claim(Some(reach.user()));
+        Self { content, flags: Flags::default(), received: None, is_binary: false, max_size, earlier: 0, claim }
     }
 
-    fn check_room(&self, len: u64) -> Result<(), Failure> {
+    fn check_room(&mut self, len: u64) -> Result<(), Failure> {
         if self.content.size().saturating_add(len) > self.max_size {
             return Err(Failure::no("TOOBIG", format!("a message can have at most {} bytes", self.max_size)));
         }
-        Ok(())
+        self.claim.grow_to(self.earlier + self.content.size() + len).map_err(|full| Failure::no("UNAVAILABLE", full))
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
@@ -40,8 +50,11 @@ impl Draft {
         Ok(self.content.write(bytes).await?)
     }
 
-    async fn finish(self, reach: &Reach<'_>) -> Result<NewMessage, Failure> {
-        let Self { content, flags, received, is_binary, .. } = self;
+    /// Leaves it empty for the next message.
+    async fn finish(&mut self, reach: &Reach<'_>) -> Result<NewMessage, Failure> {
+        let content = std::mem::replace(&mut self.content, reach.server.store.incoming());
+        let (flags, received, is_binary) = (take(&mut self.flags), self.received.take(), take(&mut self.is_binary));
+        self.earlier += content.size();
         if content.size() == 0 {
             return Err(empty());
         }
@@ -66,7 +79,10 @@ impl Session<'_> {
             replaced = Some(selected.targets(*numbering, set).await?.pop().ok_or(Error::Expunged)?);
         }
         let target = reach.find(&upload.mailbox, Rights::INSERT, Error::NoSuchTarget).await?;
-        let messages = self.receive(reach, &target, parser, steps).await?.into_messages();
+        // It holds the room in the spool until the messages are stored.
+        let mut draft = Draft::new(reach);
+        let messages =
+            self.receive(reach, &target, &mut draft, replaced.is_some(), parser, steps).await?.into_messages();
 
         // The messages may have taken long, and a right may have gone meanwhile.
         let target = if target.is_own {
@@ -89,10 +105,12 @@ impl Session<'_> {
         &mut self,
         reach: &Reach<'_>,
         target: &Found,
+        draft: &mut Draft,
+        makes_room: bool,
         mut parser: UploadParser,
         mut steps: Vec<Step>,
     ) -> Result<Batch, Failure> {
-        let (mut batch, mut draft, mut parts) = (reach.server.store.batch(), Draft::new(reach), 0);
+        let (mut batch, mut parts) = (reach.server.store.batch(), 0);
         let mut sources = url::Sources::default();
         loop {
             parts += steps.iter().filter(|step| !matches!(step, Step::Begin { .. } | Step::End)).count();
@@ -109,12 +127,15 @@ impl Session<'_> {
                     Step::Literal { len, is_binary, .. } => {
                         draft.check_room(len)?;
                         batch.check_room(draft.content.size() + len)?;
+                        if len >= QUOTA_FIRST_BYTES && !makes_room {
+                            target.account.check_room(draft.earlier + draft.content.size() + len).await?;
+                        }
                         draft.is_binary |= is_binary;
                         while let Some(piece) = self.wire.read_literal().await? {
                             draft.write(&piece).await?;
                         }
                     }
-                    Step::Url(text) => sources.append(reach, self.selection.as_ref(), &text, &mut draft).await?,
+                    Step::Url(text) => sources.append(reach, self.selection.as_ref(), &text, draft).await?,
                     Step::UrlInLiteral { len } if len > MAX_URL => {
                         return Err(Failure::Bad("[TOOBIG] The URL is too long"));
                     }
@@ -123,11 +144,9 @@ impl Session<'_> {
                         while let Some(piece) = self.wire.read_literal().await? {
                             text.extend_from_slice(&piece);
                         }
-                        sources.append(reach, self.selection.as_ref(), &text, &mut draft).await?;
+                        sources.append(reach, self.selection.as_ref(), &text, draft).await?;
                     }
-                    Step::End => {
-                        batch.push(std::mem::replace(&mut draft, Draft::new(reach)).finish(reach).await?).await?
-                    }
+                    Step::End => batch.push(draft.finish(reach).await?).await?,
                 }
             }
             if parser.is_done() {

@@ -59,8 +59,8 @@ impl Writer<'_> {
                 }
             }
             Content::Blob { id, is_message } => {
-                let Context { server, caller, .. } = self.context;
-                match Blob::open(server, caller, self.target, self.context.resolve(id)).await? {
+                let Context { server, caller, work, .. } = self.context;
+                match Blob::open(server, caller, self.target, self.context.resolve(id), work).await? {
                     Some(blob) => self.blob(blob, *is_message).await?,
                     None => self.missing.push(id.clone()),
                 }
