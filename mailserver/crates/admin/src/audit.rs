@@ -1,21 +1,24 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use crate::failure::Failure;
+use crate::body;
 
-const MAX_BODY_BYTES: usize = 1 << 20;
+/// It reads its body itself.
+const TRANSFER_PATH: &str = "/v1/account/transfer";
+/// With a password for each account.
+const MAX_IMPORT_BYTES: usize = 2 << 20;
 /// Mail or passwords pass through these. They are logged whatever their method, and without their bodies.
 const SENSITIVE_PATHS: [&str; 6] = [
     "/v1/account/export",
     "/v1/account/object",
     "/v1/account/search",
-    "/v1/account/transfer",
+    TRANSFER_PATH,
     "/v1/account/trash",
     "/v1/imports",
 ];
@@ -36,15 +39,14 @@ pub(crate) async fn log_changes(
         return next.run(request).await;
     }
     let (head, body) = request.into_parts();
-    let (body, text) = match is_sensitive {
-        true => (body, String::new()),
-        false => match to_bytes(body, MAX_BODY_BYTES).await {
+    let (body, text) = if head.uri.path() == TRANSFER_PATH {
+        (body, String::new())
+    } else {
+        match body::read(body, if is_sensitive { MAX_IMPORT_BYTES } else { body::MAX_BYTES }).await {
+            Ok(bytes) if is_sensitive => (Body::from(bytes), String::new()),
             Ok(bytes) => (Body::from(bytes.clone()), String::from_utf8_lossy(&bytes).into_owned()),
-            Err(_) => {
-                let why = format!("a request can have at most {MAX_BODY_BYTES} bytes");
-                return Failure(StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
-            }
-        },
+            Err(failure) => return failure.into_response(),
+        }
     };
     let action = format!("{} {}", head.method, head.uri);
     tracing::info!(target: "audit", event = "admin_request", caller = &*caller, action, body = text, "admin request");

@@ -14,6 +14,7 @@
 //! - The OpenAPI document is made from the routes, so neither has what the other lacks.
 
 mod audit;
+mod body;
 mod failure;
 mod listen;
 mod roll_call;

@@ -18,6 +18,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::body::TransferRoom;
 use crate::{RollCall, SmokeTester, audit, failure};
 
 #[derive(Clone)]
@@ -26,6 +27,7 @@ struct Services {
     board: ::jobs::Board,
     roll_call: RollCall,
     smoke_tester: SmokeTester,
+    transfer_room: TransferRoom,
 }
 
 #[derive(Clone)]
@@ -89,7 +91,13 @@ impl Api {
             // Only where a route matches, as a body for a mistyped path may have passwords.
             .route_layer(middleware::from_fn(audit::log_changes))
             .layer(middleware::map_response(failure::as_problem));
-        Self(router.with_state(Services { store, board, roll_call, smoke_tester }))
+        Self(router.with_state(Services {
+            store,
+            board,
+            roll_call,
+            smoke_tester,
+            transfer_room: TransferRoom::default(),
+        }))
     }
 }
 

@@ -1,6 +1,6 @@
 use admin_api::{AccountRef, Idempotency, ImportOutcome, Job, Page, Paging, StartImport};
 use axum::Json;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -41,7 +41,8 @@ pub async fn transfer(
     body: Body,
 ) -> Answer<serde_json::Value> {
     let target = Local::new(services.store, &account_to_fill(&name.account)?);
-    let call = Call::decode(to_bytes(body, Call::MAX_BYTES).await.map_err(Failure::invalid)?)?;
+    let (bytes, _room) = services.transfer_room.read(body).await?;
+    let call = Call::decode(bytes)?;
     Ok(Json(target.answer(call).await?))
 }
 
