@@ -1,4 +1,4 @@
-//! Just enough LMTP, IMAP and HTTP.
+//! Just enough LMTP, IMAP, ManageSieve and HTTP.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -60,6 +60,23 @@ impl<S: Read + Write> Client<S> {
         }
     }
 
+    /// All lines before the one that starts with `end`, which must go on with OK.
+    pub fn answer(&mut self, command: &str, end: &str) -> String {
+        self.send(command).unwrap();
+        let mut lines = String::new();
+        loop {
+            let line = self.line().unwrap();
+            if line.starts_with(&format!("{end}OK")) {
+                return lines;
+            }
+            assert!(
+                !["NO", "BAD"].iter().any(|word| line.starts_with(&format!("{end}{word}"))),
+                "{line} for {command}"
+            );
+            lines += &line;
+        }
+    }
+
     pub fn select_inbox(mut self) -> Self {
         self.command("LOGIN alice@example.org secret");
         self.command("SELECT INBOX");
@@ -78,6 +95,14 @@ impl Client {
     pub fn imap(server: &Server) -> Self {
         let mut client = Self(BufReader::new(connect(server.address("imap.addr"))));
         client.expect("* OK");
+        client
+    }
+
+    /// Logged in as Alice.
+    pub fn managesieve(server: &Server) -> Self {
+        let mut client = Self(BufReader::new(connect(server.address("managesieve.addr"))));
+        client.answer("", "");
+        client.answer("AUTHENTICATE \"PLAIN\" \"AGFsaWNlQGV4YW1wbGUub3JnAHNlY3JldA==\"\r\n", "");
         client
     }
 

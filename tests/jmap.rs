@@ -11,9 +11,9 @@ use crate::edge::{install, start};
 use crate::process::site;
 
 /// With Alice's login.
-const HEAD: &str = "Host: mail.example.org\r\nAuthorization: Basic YWxpY2VAZXhhbXBsZS5vcmc6c2VjcmV0\r\n";
+pub const HEAD: &str = "Host: mail.example.org\r\nAuthorization: Basic YWxpY2VAZXhhbXBsZS5vcmc6c2VjcmV0\r\n";
 
-fn exchange(client: &mut Client<impl Read + Write>, line: &str, more: &str, body: &str) -> Value {
+pub fn exchange(client: &mut Client<impl Read + Write>, line: &str, more: &str, body: &str) -> Value {
     let length = body.len();
     client
         .send(format!(

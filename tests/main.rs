@@ -16,6 +16,7 @@ mod generated_mail;
 mod generator;
 mod jmap;
 mod job_keys;
+mod limits;
 mod logins;
 mod mail;
 mod moving;

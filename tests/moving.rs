@@ -28,16 +28,14 @@ fn used_site() -> (TempDir, Server) {
     (site, server)
 }
 
-fn answer(server: &Server, command: &str) -> Vec<String> {
-    let mut imap = Client::imap(server).select_inbox();
-    imap.send(format!("z {command}\r\n")).unwrap();
-    std::iter::repeat_with(|| imap.line().unwrap()).take_while(|line| !line.starts_with("z ")).collect()
+fn answer(server: &Server, command: &str) -> String {
+    Client::imap(server).select_inbox().answer(&format!("z {command}\r\n"), "z ")
 }
 
-fn remembered(server: &Server) -> Vec<String> {
+fn remembered(server: &Server) -> String {
     // The first takes `\Recent` away.
     let commands = ["NOOP", "FETCH 1:* (UID FLAGS)", "STATUS Entw&APw-rfe/v1.2 (UIDVALIDITY MESSAGES)"];
-    commands.into_iter().flat_map(|command| answer(server, command)).collect()
+    commands.map(|command| answer(server, command)).concat()
 }
 
 #[test]
@@ -82,7 +80,10 @@ fn a_maildir_that_was_exported_is_imported_with_its_uids_and_the_order_of_pop3()
     let list = new_site.path().join("Maildir/dovecot-uidlist");
     fs::write(&list, fs::read_to_string(&list).unwrap().replace("\n3 ", "\n3 O1 Pkept ")).unwrap();
     assert_eq!(ask(&new_site, &format!("import maildir --account {ALICE} --final Maildir"))["total"]["same_uid"], 3);
-    assert_eq!((answer(&new, "FETCH 1:* (UID FLAGS)"), inbox(&new)), (remembered(&old)[..2].to_vec(), inbox(&old)));
+    assert_eq!(
+        (answer(&new, "FETCH 1:* (UID FLAGS)"), inbox(&new)),
+        (remembered(&old).split_inclusive('\n').take(2).collect(), inbox(&old))
+    );
 
     let mut pop3 = Client(std::io::BufReader::new(connect(new.address("pop3.addr"))));
     pop3.send("USER alice@example.org\r\nPASS secret\r\nUIDL 1\r\nUIDL 2\r\n").unwrap();

@@ -2,14 +2,13 @@
 //! account, and what the server that wrote them answered.
 
 use std::fs;
-use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use crate::admin::ask;
-use crate::clients::{Client, connect};
+use crate::clients::Client;
 use crate::process::{Server, shardpost, site};
 
 const ALICE: &str = "alice@example.org";
@@ -26,25 +25,8 @@ fn stop(mut server: Server) {
     assert!(server.wait().success());
 }
 
-/// All lines before the one that starts with `end`, which must go on with OK.
-fn answer(client: &mut Client, command: &str, end: &str) -> String {
-    client.send(command).unwrap();
-    let mut lines = String::new();
-    loop {
-        let line = client.line().unwrap();
-        if line.starts_with(&format!("{end}OK")) {
-            return lines;
-        }
-        assert!(!["NO", "BAD"].iter().any(|word| line.starts_with(&format!("{end}{word}"))), "{line} for {command}");
-        lines += &line;
-    }
-}
-
 fn managesieve(server: &Server, command: &str) -> String {
-    let mut client = Client(BufReader::new(connect(server.address("managesieve.addr"))));
-    answer(&mut client, "", "");
-    answer(&mut client, "AUTHENTICATE \"PLAIN\" \"AGFsaWNlQGV4YW1wbGUub3JnAHNlY3JldA==\"\r\n", "");
-    answer(&mut client, &format!("{command}\r\n"), "")
+    Client::managesieve(server).answer(&format!("{command}\r\n"), "")
 }
 
 /// More than one block of the full-text index and one row of entries, and a message of several chunks.
@@ -76,7 +58,7 @@ fn fill(server: &Server) {
 
 fn answers(server: &Server) -> String {
     let mut imap = Client::imap(server).select_inbox();
-    let mut ask = |command: &str| answer(&mut imap, &format!("z {command}\r\n"), "z ");
+    let mut ask = |command: &str| imap.answer(&format!("z {command}\r\n"), "z ");
     let mut all = ask("LIST \"\" * RETURN (SUBSCRIBED SPECIAL-USE STATUS (MESSAGES UNSEEN UIDVALIDITY))");
     for mailbox in ["INBOX", FOLDER] {
         // The first takes `\Recent` away.
