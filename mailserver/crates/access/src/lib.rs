@@ -15,6 +15,8 @@ mod connection;
 mod counted;
 mod drain;
 mod edge;
+#[doc(hidden)]
+pub mod fuzzing;
 mod listener;
 mod muffler;
 mod networks;

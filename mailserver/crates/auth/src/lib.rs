@@ -21,6 +21,8 @@ mod backend;
 mod cache;
 mod chain;
 mod followed;
+#[doc(hidden)]
+pub mod fuzzing;
 mod ldap;
 mod login;
 mod metrics;

@@ -83,7 +83,7 @@ impl Exchange {
 type Claim = (String, Proof);
 
 /// RFC 4616 §2.
-fn plain(response: &[u8]) -> Option<Claim> {
+pub(crate) fn plain(response: &[u8]) -> Option<Claim> {
     let fields: Vec<_> = response.splitn(4, |&byte| byte == 0).collect();
     let [act_as, name, secret] = fields[..] else { return None };
     password(act_as, name, secret)
@@ -95,7 +95,7 @@ fn password(act_as: &[u8], name: &[u8], password: &[u8]) -> Option<Claim> {
 }
 
 /// RFC 7628 §3.1, after the header of RFC 5801 §4.
-fn oauthbearer(response: &[u8]) -> Option<Claim> {
+pub(crate) fn oauthbearer(response: &[u8]) -> Option<Claim> {
     let (header, pairs) = str::from_utf8(response).ok()?.split_once('\x01')?;
     let act_as = match header.split(',').collect::<Vec<_>>()[..] {
         ["n" | "y", "", ""] => "",
@@ -106,7 +106,7 @@ fn oauthbearer(response: &[u8]) -> Option<Claim> {
 }
 
 /// The same pairs, with the name among them.
-fn xoauth2(response: &[u8]) -> Option<Claim> {
+pub(crate) fn xoauth2(response: &[u8]) -> Option<Claim> {
     let pairs = str::from_utf8(response).ok()?;
     Some((value_of("user", pairs)?.into(), bearer(pairs)?))
 }

@@ -25,6 +25,8 @@
 mod collect;
 mod error;
 mod format;
+#[doc(hidden)]
+pub mod fuzzing;
 mod history;
 mod location;
 mod pack;

@@ -49,3 +49,8 @@ fn parse_upload(text: &[u8]) -> bool {
     }
     false
 }
+
+/// Whether `bytes` are a URL that CATENATE takes.
+pub fn url(bytes: &[u8]) -> bool {
+    Url::parse(bytes).is_some()
+}

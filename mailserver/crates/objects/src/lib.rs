@@ -29,6 +29,8 @@ mod write;
 
 pub use ambient::{Clock, Random, SeededRandom, SimulatedClock, SystemClock, SystemRandom};
 pub use embedded::Embedded;
+#[doc(hidden)]
+pub use embedded::fuzzing;
 pub use error::Error;
 pub use limits::{DEFAULT_TIMEOUT, MAX_NAMESPACE_BYTES, MAX_OBJECT_NAME_BYTES, MAX_WRITE_BYTES, MAX_XATTR_NAME_BYTES};
 pub use metered::{Metered, OpCounts};

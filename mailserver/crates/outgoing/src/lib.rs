@@ -27,6 +27,8 @@ mod sender;
 
 pub use learner::{Learner, Rspamd, RspamdSettings};
 pub use metrics::Metrics;
+#[doc(hidden)]
+pub use relay::fuzzing;
 pub use relay::{Login, Relay, RelaySettings, Security};
 pub use schedule::Schedule;
 pub use sender::Sender;

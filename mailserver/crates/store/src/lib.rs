@@ -36,6 +36,8 @@ mod error;
 mod flags;
 mod format;
 mod fts;
+#[doc(hidden)]
+pub mod fuzzing;
 mod housekeeping;
 mod hub;
 mod ids;

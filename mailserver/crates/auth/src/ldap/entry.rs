@@ -34,7 +34,7 @@ impl Entry {
 }
 
 /// `sales` for `cn=sales,<base>`, in lower case.
-pub(super) fn name_below(dn: &str, base: &str) -> Option<String> {
+pub(crate) fn name_below(dn: &str, base: &str) -> Option<String> {
     let (parts, base) = (parts(dn)?, parts(base)?);
     let ((_, name), parent) = parts.split_first()?;
     (parent == base).then(|| name.clone())

@@ -1,6 +1,6 @@
 //! Users from a directory: a search for the entry, then a bind as it.
 
-mod entry;
+pub(crate) mod entry;
 mod pool;
 
 use std::time::Duration;

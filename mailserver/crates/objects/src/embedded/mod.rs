@@ -11,6 +11,7 @@
 
 mod delta;
 mod file;
+pub mod fuzzing;
 mod intake;
 mod log;
 mod tables;

@@ -1,6 +1,7 @@
 //! The SMTP client: where the relay is, and how a session with it begins.
 
 mod data;
+pub mod fuzzing;
 mod transaction;
 mod wire;
 

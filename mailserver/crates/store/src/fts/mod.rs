@@ -23,6 +23,7 @@ mod copy;
 mod documents;
 mod due;
 mod fold;
+pub(crate) mod fuzzing;
 mod lexicon;
 mod objects;
 mod query;
