@@ -1,4 +1,4 @@
-//! The `auth` section. `docs/users.md` describes each key.
+//! The `auth` section.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,22 +16,33 @@ use super::validate::within;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Auth {
+    /// A password file.
     pub passwd_file: Option<PathBuf>,
+    /// A directory as a source of users.
     pub ldap: Option<LdapSettings>,
+    /// Nauthilus as a source of users.
     pub nauthilus: Option<NauthilusSettings>,
+    /// Logins with a token.
     pub oidc: Option<OidcSettings>,
+    /// A password file of master users, who can log in as anyone.
     pub master_passwd_file: Option<PathBuf>,
+    /// Allow logins without TLS from outside loopback.
     pub allow_plaintext: bool,
-    /// Addresses that many users share, such as a webmail server's.
+    /// Addresses or networks that many users share, such as a webmail server's. Their failed logins are slowed by name
+    /// only.
     pub shared_networks: Vec<String>,
+    /// What each process remembers of the sources' answers.
     pub cache: Cache,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cache {
+    /// How long an accepted login is remembered, up to `1h`. 0 is not at all.
     pub ttl: Seconds,
+    /// The same for a recipient that was found.
     pub lookup_ttl: Seconds,
+    /// Answers at most, from 100 to 10,000,000.
     pub max_entries: u32,
 }
 

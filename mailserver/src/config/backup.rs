@@ -11,10 +11,15 @@ use super::validate::within;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Backup {
+    /// A folder that exists, and is the same for all processes.
     pub path: Option<PathBuf>,
+    /// A bucket, in place of `backup.path`.
     pub s3: S3,
+    /// Every backup is kept for so long.
     pub keep_days: u32,
+    /// One of each week is kept for so long.
     pub keep_weeks: u32,
+    /// Accounts that each backup restores as a test.
     pub sample: u32,
 }
 
@@ -34,13 +39,23 @@ impl Default for Backup {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct S3 {
+    /// Such as `https://s3.example.org`. The bucket goes in the path.
+    /// Default: Amazon's.
     pub endpoint: Option<String>,
+    /// The region that requests are signed for.
+    /// Default: `us-east-1`.
     pub region: Option<String>,
+    /// A bucket that exists.
     pub bucket: Option<String>,
+    /// The repository's place in it. Each store needs its own.
     pub prefix: String,
+    /// Required. It is read for each request. No other source of credentials is asked.
     pub access_key_id_file: Option<PathBuf>,
+    /// Likewise.
     pub secret_access_key_file: Option<PathBuf>,
+    /// The authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
+    /// Allows an `http://` endpoint.
     pub allow_unencrypted: bool,
 }
 

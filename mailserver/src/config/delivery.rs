@@ -16,14 +16,24 @@ const MAX_GLOBAL_SCRIPTS: usize = 100;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sieve {
+    /// Up to 100 scripts that run before each user's, in this order.
     pub before: Vec<ScriptSource>,
+    /// Likewise, after it.
     pub after: Vec<ScriptSource>,
+    /// Likewise, for `include :global`. A file's name counts without `.sieve`.
     pub global: Vec<ScriptSource>,
+    /// Treats every `fileinto` as if it had `:create`, like Dovecot's `lda_mailbox_autocreate`.
     pub create_mailboxes: bool,
+    /// For one message, at most 32. With 0, a script that redirects fails.
     pub max_redirects: u32,
+    /// The envelope sender of a redirect: the `original` one, or the `recipient`, which passes SPF.
     pub redirect_sender: RedirectSender,
+    /// The field whose first number is the score for `spamtest`, such as `X-Spam-Status`. The filter must remove forged
+    /// ones.
     pub spam_header: String,
+    /// The score that counts as 100%.
     pub spam_certain_score: f64,
+    /// For dates without `:zone`, such as `Europe/Berlin`.
     pub time_zone: String,
 }
 
@@ -73,12 +83,19 @@ impl Sieve {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quota {
-    /// For users whose entry sets none, as is `messages`; 0 is no limit.
+    /// Bytes for each user whose entry sets no quota; 0 is no limit.
     pub storage: Size,
+    /// Messages, likewise.
     pub messages: u64,
+    /// The percentages at which a user gets a [warning](lmtp.md#quota-warnings), such as `[80, 95]`.
     pub warn_at: Vec<u32>,
+    /// Its sender, with or without a name.
+    /// Default: `postmaster@` the user's domain.
     pub warning_from: String,
+    /// Its subject.
     pub warning_subject: String,
+    /// Its text, also with `{percent}`.
+    /// Default: two lines in English.
     pub warning_text: String,
 }
 

@@ -22,15 +22,23 @@ const PER_PUBLIC_ADDRESS: u64 = 2000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Edge {
+    /// The networks whose PROXY headers are believed. `0.0.0.0/0` and `::/0` are refused.
     pub trusted_proxies: Vec<String>,
+    /// Of all clients' protocols together.
     pub max_connections: u64,
-    /// If it is not set, only public addresses have a limit.
+    /// Likewise, from one address or IPv6 /64. If it is not set: 2,000 from a public address, and no limit from a
+    /// [private](edge.md#limits) one.
     #[serde(deserialize_with = "number_or_its_text")]
     pub max_connections_per_address: Option<u64>,
+    /// Networks that have no limit by address.
     pub exempt_networks: Vec<String>,
+    /// Logins of one account, of all protocols together.
     pub max_connections_per_account: u64,
+    /// For a PROXY header, and for a TLS handshake.
     pub handshake_timeout_seconds: u64,
+    /// From the connection to the login, whatever is sent meanwhile.
     pub login_timeout_seconds: u64,
+    /// To finish a command or send its next 4 KiB, and to take more of a response.
     pub stall_timeout_seconds: u64,
 }
 
@@ -80,12 +88,20 @@ impl Edge {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lmtp {
+    /// [LMTP](lmtp.md). It has no login: let only the MTA reach it.
     pub addr: Option<SocketAddr>,
+    /// The [policy service](lmtp.md#the-policy-service) for Postfix. It has no login either, and tells who has an
+    /// account.
     pub policy_addr: Option<SocketAddr>,
+    /// The trusted proxies must send a PROXY header, but not on the policy service's port.
     pub proxy_protocol: bool,
+    /// The only limit of LMTP and the policy service, together.
     pub max_connections: u64,
+    /// Of silence. RFC 5321 asks for at least 300.
     pub idle_timeout_seconds: u64,
+    /// Each of these characters starts the [detail](lmtp.md#recipients) of an address. `""` is none.
     pub recipient_delimiter: String,
+    /// Keeps mail for `user+detail` in the mailbox `detail`, if there is one.
     pub detail_mailboxes: bool,
 }
 
@@ -107,8 +123,11 @@ impl Default for Lmtp {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ManageSieve {
+    /// [ManageSieve](sieve.md#managesieve), with STARTTLS if there is a certificate.
     pub addr: Option<SocketAddr>,
+    /// The trusted proxies must send a PROXY header.
     pub proxy_protocol: bool,
+    /// Of silence. RFC 5804 asks for at least 1800.
     pub idle_timeout_seconds: u64,
 }
 
@@ -122,9 +141,13 @@ impl Default for ManageSieve {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pop3 {
+    /// [POP3](pop3.md), with STLS if there is a certificate.
     pub addr: Option<SocketAddr>,
+    /// POP3 with implicit TLS.
     pub tls_addr: Option<SocketAddr>,
+    /// The trusted proxies must send a PROXY header, on both ports.
     pub proxy_protocol: bool,
+    /// Of silence. RFC 1939 asks for at least 600.
     pub idle_timeout_seconds: u64,
 }
 
@@ -138,8 +161,12 @@ impl Default for Pop3 {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tls {
+    /// The default certificate and its chain, in PEM.
     pub cert_file: Option<PathBuf>,
+    /// Its key, in PEM.
     pub key_file: Option<PathBuf>,
+    /// Up to 1,000 more, each `{cert_file: …, key_file: …}`, chosen by their names. Without `tls.cert_file`, the first
+    /// is the default.
     pub certificates: Vec<Pair>,
 }
 

@@ -14,16 +14,25 @@ const MAX_FIRST_MAILBOXES: usize = 100;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Imap {
+    /// [IMAP](imap.md), with STARTTLS if there is a certificate.
     pub addr: Option<SocketAddr>,
+    /// IMAP with implicit TLS.
     pub tls_addr: Option<SocketAddr>,
+    /// The trusted proxies must send a PROXY header, on both ports.
     pub proxy_protocol: bool,
+    /// Of silence, or of one IDLE. RFC 9051 asks for at least 1800.
     pub idle_timeout_seconds: u64,
+    /// Between the levels of a mailbox's name: `/` or `.`. Clients fetch their folders anew when it changes.
     pub separator: String,
-    /// Empty for no sharing.
+    /// Where [shared mailboxes](sharing.md) appear. `""` turns sharing off.
     pub shared_prefix: String,
+    /// Lets a user share with `anyone`, which is all users at once.
     pub share_with_anyone: bool,
+    /// Lets rights reach users of other domains, also those given to a group or to `anyone`.
     pub share_across_domains: bool,
+    /// Lets a connection log out and in again, as proxies do.
     pub unauthenticate: bool,
+    /// Accounts that may set the server's `/shared` [annotations](imap.md#annotations).
     pub metadata_admins: Vec<String>,
 }
 
@@ -69,11 +78,17 @@ impl Imap {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Mailboxes {
+    /// The mailbox that a new account has for this use, written with `imap.separator`. `""` is none.
     pub archive: String,
+    /// Likewise.
     pub drafts: String,
+    /// Likewise.
     pub junk: String,
+    /// Likewise.
     pub sent: String,
+    /// Likewise.
     pub trash: String,
+    /// Up to 100 more for a new account. All of these are subscribed.
     pub others: Vec<String>,
 }
 

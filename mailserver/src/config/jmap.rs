@@ -17,18 +17,30 @@ use crate::config::{Config, Size};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Jmap {
+    /// [JMAP](jmap.md) over HTTP.
     pub addr: Option<SocketAddr>,
+    /// JMAP over HTTPS.
     pub tls_addr: Option<SocketAddr>,
+    /// Expects a PROXY header from `edge.trusted_proxies`.
     pub proxy_protocol: bool,
-    /// Whether the trusted proxies speak HTTP, and name the client in `X-Forwarded-For`.
+    /// Believes `X-Forwarded-For` and `X-Forwarded-Proto` from `edge.trusted_proxies`.
     pub forwarded_headers: bool,
+    /// Where clients reach it, such as `https://mail.example.org`. Without it, the session's URLs follow the request's
+    /// `Host`.
     pub public_url: Option<String>,
+    /// The origins of web clients, such as `https://webmail.example.org`, or `*`.
     pub cors_origins: Vec<String>,
+    /// How long a connection may wait between requests.
     pub idle_timeout_seconds: u64,
+    /// Of one upload. `server.max_message_size` bounds it too.
     pub max_upload_size: Size,
+    /// Of one account's uploads. Beyond it the oldest go.
     pub max_upload_total: Size,
+    /// The messages and uploads that the calls of one request can read, at least twice `server.max_message_size`.
     pub max_request_reads: Size,
+    /// How long an upload is kept.
     pub upload_expiry_hours: u64,
+    /// See [Push](push.md).
     pub push: Push,
 }
 

@@ -12,16 +12,22 @@ pub(super) const DAY_SECONDS: u64 = 86_400;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Admin {
+    /// The [admin API](admin.md) on a Unix socket, which only the server's own user can open.
     pub socket: Option<PathBuf>,
+    /// The admin API over mutual TLS. It needs the next three.
     pub addr: Option<SocketAddr>,
+    /// The server's certificate and its chain, in PEM.
     pub cert_file: Option<PathBuf>,
+    /// Its key.
     pub key_file: Option<PathBuf>,
+    /// One or more CAs, in PEM. Any of their certificates may do everything, so use them for this alone.
     pub client_ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workers {
+    /// Whether a server runs jobs and ends undelete periods. Some process must.
     pub run: bool,
 }
 
@@ -34,9 +40,13 @@ impl Default for Workers {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Jobs {
+    /// Jobs at a time in this process.
     pub max_running: u32,
+    /// How long after its runner's last heartbeat a job is taken over.
     pub lease_seconds: u64,
+    /// How long a job can be shown after it has ended.
     pub retention_days: u64,
+    /// Ceph's health checks that pause batches.
     pub unhealthy_checks: Vec<String>,
 }
 
@@ -55,8 +65,11 @@ impl Default for Jobs {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Scrub {
+    /// Accounts at a time in a job that does not say.
     pub parallel: u32,
+    /// The age at which a blob without a commit is given up. Too little fails deliveries, but loses none.
     pub intent_grace_seconds: u64,
+    /// How long the nightly scrub skips an idle account.
     pub interval_days: u64,
 }
 
@@ -74,8 +87,11 @@ impl Default for Scrub {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Undelete {
+    /// How long removed mail is held. Fractions and 0 are allowed.
     pub days: f64,
+    /// Held bytes of one account. Beyond this, the oldest are released.
     pub max_size: Size,
+    /// Held messages, likewise.
     pub max_messages: u64,
 }
 

@@ -1,4 +1,4 @@
-//! The configuration's keys and defaults. `docs/configuration.md` describes each.
+//! The configuration's keys and defaults. `docs/keys.md` is generated from them and their comments.
 
 pub(crate) mod auth;
 mod backup;
@@ -15,6 +15,8 @@ mod search;
 mod size;
 mod validate;
 
+#[cfg(test)]
+mod reference;
 #[cfg(test)]
 mod tests;
 
@@ -38,52 +40,91 @@ pub use size::Size;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
+    /// The store on one host. Set exactly one of `embedded` and `ceph`.
     pub embedded: Option<Embedded>,
+    /// The store on Ceph. It needs a binary built with `--features ceph`.
     pub ceph: Option<Ceph>,
+    /// `serve` initialises a store when every pool is empty and `store.id` is not set. Set `store.id` after the first
+    /// start, from the log or `/status`: without it, pools that have *all* been re-created look like a new
+    /// installation.
     pub store: Store,
+    /// The process as a whole. See [Running a server](operations.md).
     pub server: Server,
+    /// Mail from the MTA.
     pub lmtp: Lmtp,
+    /// See [IMAP](imap.md).
     pub imap: Imap,
+    /// See [POP3](pop3.md).
     pub pop3: Pop3,
+    /// Where users keep their scripts.
     pub managesieve: ManageSieve,
+    /// See [JMAP](jmap.md).
     pub jmap: Jmap,
+    /// See [Edge](edge.md). Limits count the connections of one process. A network is `192.0.2.0/24`, `2001:db8::/32`
+    /// or one address.
     pub edge: Edge,
+    /// What a new account starts with.
     pub mailboxes: Mailboxes,
+    /// The certificates of the mail protocols.
     pub tls: Tls,
+    /// See [Users](users.md#keys).
     pub auth: Auth,
+    /// Limits for each account, and the warnings before them.
     pub quota: Quota,
+    /// See [Sieve](sieve.md). A script is the path of a file, or `{name: …, script: …}` with its text.
     pub sieve: Sieve,
+    /// See [Outgoing mail](outgoing.md). Give all processes the same.
     pub outgoing: Outgoing,
+    /// See [Spam learning](spam.md). Give all processes the same.
     pub learning: Learning,
+    /// See [Maintenance](maintenance.md). Give all processes the same: the lowest cap counts.
     pub undelete: Undelete,
+    /// See [Administration](admin.md).
     pub admin: Admin,
+    /// Work in the background.
     pub workers: Workers,
+    /// See [Maintenance](maintenance.md).
     pub jobs: Jobs,
+    /// See [The scrub](maintenance.md#the-scrub).
     pub scrub: Scrub,
+    /// See [Backup](backup.md). Give all processes the same, with either a folder or a bucket.
     pub backup: Backup,
+    /// See [Search](search.md). Give all processes the same.
     pub fts: Fts,
+    /// See the [log events](operations.md#log-events).
     pub log: Log,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Embedded {
+    /// A folder for the [embedded store](rados.md#the-embedded-store), which one process at a time can use.
     pub path: PathBuf,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ceph {
+    /// A `ceph.conf`. Nothing under `/etc/ceph` is read unless it is named.
     pub conf: Option<PathBuf>,
+    /// The monitors, in place of `ceph.conf` or over what it says.
     pub mon_host: Option<String>,
+    /// A file with only the monitors, on one line, in place of `ceph.mon_host`.
     pub mon_host_file: Option<PathBuf>,
+    /// The user's keyring.
     pub keyring: Option<PathBuf>,
+    /// A file with only the key, in place of a keyring.
     pub key_file: Option<PathBuf>,
+    /// Without `client.`. It needs `mon 'allow r'`, and `allow rwx` on each pool.
     pub user: String,
+    /// A file with only the user. It counts in place of `ceph.user`.
     pub user_file: Option<PathBuf>,
+    /// Replicated, and best on fast disks.
     pub index_pool: String,
+    /// Message bytes. It may be erasure coded, and needs no overwrites.
     pub data_pool: String,
-    /// Empty for none.
+    /// Replicated, for the store-wide state. To change it, [move the state](migrations.md#the-system-pool).
     pub system_pool: String,
+    /// Bytes of a message in one object, from `64k` to `32M`. Stored mail keeps its own.
     pub chunk_size: Size,
 }
 
@@ -129,7 +170,9 @@ impl Default for Ceph {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Store {
+    /// The store to expect. With it, `serve` never initialises a store and refuses any other.
     pub id: Option<String>,
+    /// The [marks](admin.md#cluster-marks) that a new store starts with.
     pub initial_marks: Vec<String>,
 }
 
@@ -162,17 +205,34 @@ impl Role {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Server {
+    /// A `runner` opens no mail port, needs no users, and always runs the workers. `push` opens none either, and only
+    /// serves [push](push.md#who-pushes).
     pub role: Role,
+    /// How long a process counts as running after it last registered. Give all processes the same.
     pub registration_seconds: u64,
+    /// The [HTTP endpoints](operations.md#endpoints). They have no login.
     pub http_addr: Option<SocketAddr>,
+    /// For the LMTP greeting, the `Received` line and the process's registration.
+    /// Default: the machine's.
     pub hostname: String,
+    /// Holds messages over 1 MiB while they arrive, in files without a name. Nothing in it is needed after a crash.
+    /// Default: `$TMPDIR` or `/tmp`.
     pub spool_dir: PathBuf,
+    /// Of the messages that arrive there, at least four times `server.max_message_size`. One account gets a quarter,
+    /// and a quarter is kept for the MTA.
     pub max_spool_size: Size,
+    /// How long SIGTERM [takes](operations.md#stopping) to send clients away and finish work in progress.
     pub drain_seconds: u32,
+    /// For LMTP and APPEND, at most `2G`. Keep it above the MTA's limit, or the MTA bounces what it has accepted.
     pub max_message_size: Size,
+    /// Memory for the cached state of all accounts, and for small messages that were just fetched. A selected mailbox
+    /// stays in memory beyond it: see [Sizing](sizing.md).
     pub cache_size: Size,
+    /// UIDs in one object, at most 100,000. A mailbox keeps the value that it was created with.
     pub mbox_shard_size: u32,
+    /// Changes kept in an account's log, at most 100,000.
     pub account_log_retention: u64,
+    /// For rehearsing upgrades: behave as an older release that lacks these [marks](admin.md#cluster-marks).
     pub withhold_capabilities: Vec<String>,
 }
 
@@ -199,7 +259,9 @@ impl Default for Server {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Log {
+    /// `text` or `json`, on standard error.
     pub format: LogFormat,
+    /// `error`, `warn`, `info`, `debug` or `trace`. Libraries say no more than at `info`.
     pub level: LogLevel,
 }
 

@@ -26,21 +26,37 @@ pub enum RelayTls {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outgoing {
-    /// Without it, no mail is queued or sent.
+    /// The relay's name or IP address. Without it, no mail is queued or sent.
     pub host: Option<String>,
-    /// 0 is the usual one for `tls`.
+    /// 587 for `starttls`, 465 for `implicit`, 25 for `none`.
+    /// Default: by `outgoing.tls`.
     pub port: u16,
+    /// `starttls`, `implicit` or `none`. With the first two, nothing is sent unless the certificate is valid for the
+    /// host.
     pub tls: RelayTls,
+    /// The authorities to trust, in PEM.
+    /// Default: the system's.
     pub ca_file: Option<PathBuf>,
+    /// For AUTH PLAIN or LOGIN. With `tls: none`, the host must be loopback.
     pub user: Option<String>,
+    /// A file with only the password.
     pub password_file: Option<PathBuf>,
+    /// The processes that send: `server`, `runner` or both. Only they read the two files.
     pub roles: Vec<Role>,
+    /// The pauses between attempts. The last is repeated.
     pub retry: Vec<Seconds>,
+    /// Mail fails at the first attempt that is this long after it was due.
     pub lifetime: Seconds,
+    /// Messages of one account in the queue. More are deferred.
     pub max_waiting: u64,
+    /// Their bytes, likewise. One message alone may be larger.
     pub max_waiting_size: Size,
+    /// Of one message.
     pub max_recipients: u32,
+    /// Of one account through one process, from JMAP and Sieve together. They can be used at once, and come back
+    /// evenly.
     pub max_recipients_per_hour: u32,
+    /// How far ahead sending can be asked for.
     pub max_delay: Seconds,
 }
 
@@ -141,16 +157,26 @@ impl Outgoing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Learning {
-    /// Of rspamd's controller. Without it, nothing is learned.
+    /// rspamd's controller, such as `http://127.0.0.1:11334`. Without it, nothing is copied or learned.
     pub url: Option<String>,
+    /// A file with only the controller's `enable_password`.
     pub password_file: Option<PathBuf>,
+    /// The authorities to trust for `https`, in PEM.
+    /// Default: the system's.
     pub ca_file: Option<PathBuf>,
+    /// Allows `http` to a host that is not loopback. The password and the mail then travel in the clear.
     pub allow_unencrypted: bool,
+    /// The processes that take turns as the worker: `server`, `runner` or both.
     pub roles: Vec<Role>,
+    /// The pauses between attempts. The last is repeated.
     pub retry: Vec<Seconds>,
+    /// A copy that could not be learned for this long is removed.
     pub lifetime: Seconds,
+    /// Of one move or copy, the last this many are learned.
     pub max_per_command: u32,
+    /// Larger messages are left out.
     pub max_message_size: Size,
+    /// Copies of one account in the queue. More are left out.
     pub max_waiting: u64,
 }
 

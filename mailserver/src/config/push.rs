@@ -17,14 +17,23 @@ use super::{Config, Role};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Push {
-    /// Whether the role `server` pushes, beside the role `push`.
+    /// Whether servers with JMAP [push](push.md). Turn it off where processes of the role `push` run.
     pub in_servers: bool,
+    /// How many accounts one process watches. It polls the rest.
     pub max_watched_accounts: u32,
+    /// For those, and for accounts that others share.
     pub poll_interval: Seconds,
+    /// Of one account; at most 64.
     pub max_subscriptions: u32,
+    /// The latest expiry that a client can set; from 48 hours to 90 days.
     pub max_lifetime: Seconds,
+    /// A `mailto:` or `https:` URI at which push services can reach you.
+    /// Default: `jmap.public_url`.
     pub contact: Option<String>,
+    /// Where push URLs may lead, beside public addresses.
     pub allowed_networks: Vec<String>,
+    /// The authorities to trust for push services.
+    /// Default: the system's.
     pub ca_file: Option<PathBuf>,
 }
 

@@ -12,14 +12,24 @@ use super::validate::within;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fts {
+    /// Objects of each kind in a new generation, at least.
     pub shards_min: NonZeroU32,
+    /// Posting objects of an account, at most, and as many header objects.
     pub shards_max: NonZeroU32,
+    /// Dictionary objects, likewise.
     pub dict_shards_max: NonZeroU32,
+    /// Keys in a posting or header object beyond which a reshard is due. A value counts as one key for each KiB.
     pub shard_target_keys: NonZeroU32,
+    /// The same for a dictionary object.
     pub dict_target_keys: NonZeroU32,
+    /// At this many times a target, the reshard does not wait.
     pub reshard_urgent_factor: f64,
+    /// Such as `02:00-05:00`. Other reshards start only then, and batches of them run only then.
+    /// Default: always.
     pub reshard_window: String,
+    /// The window's time zone.
     pub reshard_window_tz: String,
+    /// Reshards at a time that the worker runs in the whole store, beside at most four urgent ones.
     pub build_max_running: u32,
 }
 

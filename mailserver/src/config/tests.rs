@@ -1,4 +1,3 @@
-use super::load::KnownKeys;
 use super::*;
 
 fn parse(text: &str, environment: &[(&str, &str)]) -> Result<Config, String> {
@@ -146,14 +145,4 @@ fn what_an_editor_has_done_is_named_with_its_line() {
 
     let variable = [("SHARDPOST_IMAP__ADDR".into(), "143".into())];
     assert!(Config::read(b"imap: {addr: '[::]:143'}", variable).unwrap_err().to_string().starts_with("imap.addr: "));
-}
-
-#[test]
-fn the_manual_describes_exactly_the_known_keys() {
-    let manual = include_str!("../../../docs/configuration.md");
-    let auth = include_str!("../../../docs/users.md").lines().filter(|row| row.starts_with("| `auth."));
-    let mut described: Vec<_> =
-        manual.lines().chain(auth).filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect();
-    described.sort_unstable();
-    assert_eq!(described, KnownKeys::new().unwrap().0.keys().collect::<Vec<_>>());
 }

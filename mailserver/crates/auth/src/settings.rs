@@ -1,5 +1,5 @@
 //! What a site chooses. The groups `auth.ldap`, `auth.nauthilus` and `auth.oidc` of the
-//! configuration, which `docs/users.md` describes, are checked when their source is opened.
+//! configuration, whose comments make `docs/keys.md`, are checked when their source is opened.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -64,26 +64,37 @@ impl Default for Settings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LdapSettings {
+    /// `ldaps://host` or `ldap://host`, with an optional port. Required.
     pub url: String,
-    /// For `ldap://`.
+    /// Whether `ldap://` uses StartTLS.
     pub start_tls: bool,
+    /// Allow `start_tls: false` to a host other than loopback.
     pub allow_unencrypted: bool,
+    /// The authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// Who searches. Without it, the search is anonymous.
     pub bind_dn: Option<String>,
+    /// Required with `bind_dn`.
     pub bind_password_file: Option<PathBuf>,
+    /// The subtree to search. Required.
     pub base_dn: String,
-    /// What every user's entry matches.
+    /// What every user's entry matches. It has no placeholders.
     pub filter: String,
-    /// What it must match too for a login.
+    /// What an entry must match too for a login. Others still receive mail.
     pub login_filter: Option<String>,
+    /// Its one value is the account, and a name of the user.
     pub account_attribute: String,
+    /// Attributes with the user's other names and addresses.
     pub alias_attributes: Vec<String>,
+    /// Bytes, a size such as `5G`, or a rule such as `*:storage=5G:messages=100000`.
     pub quota_attribute: Option<String>,
+    /// The user's groups, such as `memberOf`.
     pub groups_attribute: Option<String>,
-    /// With it, the groups are DNs, and those directly below it count by their first value.
+    /// With it, `cn=sales,<this DN>` is the group `sales`, and other values are ignored.
     pub groups_base_dn: Option<String>,
+    /// At a time, from 1 to 1,024.
     pub max_connections: u32,
+    /// For one question, with the wait for a connection. From 1 to 60.
     pub timeout_seconds: u64,
 }
 
@@ -113,18 +124,25 @@ impl Default for LdapSettings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NauthilusSettings {
-    /// With or without `/api/v1/auth/json`.
+    /// Such as `https://nauthilus.example.org:9443`. Required.
     pub url: String,
+    /// Allow `http://` to a host other than loopback.
     pub allow_unencrypted: bool,
+    /// The authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
-    /// For HTTP Basic, with `password_file`.
+    /// For HTTP Basic.
     pub user: Option<String>,
+    /// Required with `user`.
     pub password_file: Option<PathBuf>,
     /// A bearer token, in place of those two.
     pub token_file: Option<PathBuf>,
+    /// As for LDAP.
     pub quota_attribute: Option<String>,
+    /// The names of the user's groups.
     pub groups_attribute: Option<String>,
+    /// At a time, from 1 to 1,024.
     pub max_connections: u32,
+    /// As for LDAP.
     pub timeout_seconds: u64,
 }
 
@@ -148,16 +166,21 @@ impl Default for NauthilusSettings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OidcSettings {
+    /// Exactly as tokens have it in `iss`. Required.
     pub issuer: String,
-    /// A token must be for one of them.
+    /// A token's `aud` must have one of them. Required.
     pub audiences: Vec<String>,
-    /// Holds the user's name.
+    /// The claim with the user's name.
     pub claim: String,
+    /// Also possible: `RS384`, `RS512`, `PS384`, `PS512` and `ES384`.
     pub algorithms: Vec<String>,
-    /// In place of discovery.
+    /// Where the keys are, in place of discovery.
     pub jwks_url: Option<String>,
+    /// Allow `http://` to a host other than loopback.
     pub allow_unencrypted: bool,
+    /// The authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,
+    /// For each request. From 1 to 60.
     pub timeout_seconds: u64,
 }
 
