@@ -106,6 +106,6 @@ async fn start_http(address: SocketAddr, health: &Arc<Health>) -> anyhow::Result
     let listener = TcpListener::bind(address).await.with_context(|| format!("{key}: cannot listen on {address}"))?;
     let address = listener.local_addr()?;
     tracing::info!(event = "listening", key, %address, "listening");
-    tokio::spawn(http::serve(listener, Arc::clone(health)));
+    tokio::spawn(probes::serve(listener, http::routes(Arc::clone(health))));
     Ok(address)
 }

@@ -17,7 +17,6 @@ mod cluster;
 mod conditions;
 mod controller;
 mod error;
-mod http;
 mod job;
 mod kubernetes;
 mod leader;
@@ -32,6 +31,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use axum::Router;
+use axum::routing::get;
 use clap::{Parser, ValueEnum};
 use crds::{ClusterMark, Job, Migration};
 use prometheus_client::registry::Registry;
@@ -85,6 +86,8 @@ async fn main() -> anyhow::Result<()> {
     context.check_access().await.context("cannot list the resources; are the CRDs and RBAC installed?")?;
     let listener = TcpListener::bind(options.http_addr).await;
     let listener = listener.with_context(|| format!("cannot listen on {}", options.http_addr))?;
+    let registry = Arc::new(registry);
+    let routes = Router::new().route("/metrics", get(async move || probes::metrics(&registry)));
 
     let work = async {
         context.metrics.leads();
@@ -97,6 +100,6 @@ async fn main() -> anyhow::Result<()> {
     };
     tokio::select! {
         ended = leader::while_leading(client, &options.lease, options.identity, work) => ended,
-        stopped = http::serve(listener, registry) => stopped.context("the HTTP server stopped"),
+        never = probes::serve(listener, routes) => match never {},
     }
 }

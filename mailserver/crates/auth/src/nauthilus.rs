@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use remote::{Followed, with_causes};
 use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
@@ -12,8 +13,6 @@ use store::Quota;
 use tokio::sync::Semaphore;
 
 use crate::attributes::Attributes;
-use crate::followed::Followed;
-use crate::remote::{self, with_causes};
 use crate::{Answer, Backend, NauthilusSettings, Origin, Purpose, SetupError, Unavailable, settings};
 
 const ENDPOINT: &str = "/api/v1/auth/json";

@@ -5,24 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use access::Networks;
+use remote::SetupError;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 const TIMEOUT_SECONDS: u64 = 5;
-
-/// The configuration, or a file that it names, has to be changed.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{key}: {why}")]
-pub struct SetupError {
-    key: String,
-    why: String,
-}
-
-impl SetupError {
-    pub fn new(key: &str, why: impl ToString) -> Self {
-        Self { key: key.into(), why: why.to_string() }
-    }
-}
 
 pub(crate) fn timeout(key: &str, seconds: u64) -> Result<Duration, SetupError> {
     let timeout = (1..=60).contains(&seconds).then(|| Duration::from_secs(seconds));

@@ -16,7 +16,7 @@ use crate::metrics::Metrics;
 use crate::throttle::Throttle;
 use crate::{
     Answer, Backend, BadLine, Credentials, Login, Oidc, Origin, PasswdFile, Protocol, Purpose, Refusal, Settings,
-    Unavailable, User, names, remote,
+    Unavailable, User, names,
 };
 
 /// SHA-crypt takes time in the square of a password's length.

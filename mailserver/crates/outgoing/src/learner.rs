@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use auth::SetupError;
-use auth::remote::{self, Followed};
+use remote::{Followed, SetupError};
 use reqwest::header::HeaderValue;
 use reqwest::{Client, Url};
 use store::{Error, Lesson, Store, Verdict};

@@ -12,7 +12,7 @@ use store::Quota;
 use self::entry::Entry;
 use self::pool::{Connection, Pool};
 use crate::attributes::Attributes;
-use crate::{Answer, Backend, LdapSettings, Purpose, SetupError, Unavailable, remote, settings};
+use crate::{Answer, Backend, LdapSettings, Purpose, SetupError, Unavailable, settings};
 
 // Result codes, RFC 4511 §4.1.9.
 const SUCCESS: u32 = 0;

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use ldap3::{LdapConnAsync, LdapConnSettings, LdapResult};
 use parking_lot::Mutex;
+use remote::{Followed, MAX_IDLE};
 use reqwest::Url;
 use rustls::ClientConfig;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use crate::followed::Followed;
-use crate::remote::{self, MAX_IDLE};
 use crate::{LdapSettings, SetupError, settings};
 
 pub(super) struct Pool {

@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{DecodingKey, Header};
+use remote::{Followed, with_causes};
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use crate::followed::Followed;
-use crate::remote::{self, with_causes};
 use crate::{OidcSettings, SetupError, settings};
 
 /// Between two fetches, however many tokens ask for one.

@@ -10,12 +10,12 @@ mod table;
 use std::path::Path;
 
 use async_trait::async_trait;
+use remote::{Followed, Version};
 use store::Quota;
 
 pub use self::hasher::Hasher;
 pub use self::table::BadLine;
 use self::table::Table;
-use crate::followed::{Followed, Version};
 use crate::{Answer, Backend, Purpose, SetupError, Unavailable};
 
 const NO_USERS: &str = "it has no users";

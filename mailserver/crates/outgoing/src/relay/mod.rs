@@ -9,9 +9,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use auth::SetupError;
-use auth::remote::{self, Followed};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use remote::{Followed, SetupError};
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;

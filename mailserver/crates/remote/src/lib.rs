@@ -1,4 +1,8 @@
 //! What the clients of other services share: their address, their TLS, their secret, and HTTP.
+//!
+//! A secret and a CA come from files, which are [`Followed`]. No error quotes a secret or a URL.
+
+mod followed;
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -8,12 +12,25 @@ use std::time::Duration;
 use reqwest::{Response, Url};
 use rustls::{ClientConfig, RootCertStore};
 
-use crate::SetupError;
 pub use crate::followed::{Followed, Version};
 
 const MAX_BODY: usize = 1 << 20;
 /// Shorter than a server or a firewall keeps an idle connection.
-pub(crate) const MAX_IDLE: Duration = Duration::from_secs(15);
+pub const MAX_IDLE: Duration = Duration::from_secs(15);
+
+/// The configuration, or a file that it names, has to be changed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{key}: {why}")]
+pub struct SetupError {
+    key: String,
+    why: String,
+}
+
+impl SetupError {
+    pub fn new(key: &str, why: impl ToString) -> Self {
+        Self { key: key.into(), why: why.to_string() }
+    }
+}
 
 /// Never quotes the text, which may have a password in it.
 pub fn parse_url(text: &str, [secure, plain]: [&str; 2]) -> Result<Url, String> {
@@ -31,7 +48,7 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// For a URL that is used without TLS.
-pub(crate) fn check_unencrypted(url: &Url, is_allowed: bool) -> Result<(), String> {
+pub fn check_unencrypted(url: &Url, is_allowed: bool) -> Result<(), String> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     if is_allowed || is_loopback(host) {
         return Ok(());
@@ -39,7 +56,7 @@ pub(crate) fn check_unencrypted(url: &Url, is_allowed: bool) -> Result<(), Strin
     Err(format!("logins would depend on an unencrypted connection to {host}; use TLS, or set allow_unencrypted"))
 }
 
-pub(crate) fn http_url(text: &str, allow_unencrypted: bool) -> Result<Url, String> {
+pub fn http_url(text: &str, allow_unencrypted: bool) -> Result<Url, String> {
     let url = parse_url(text, ["https", "http"])?;
     if url.scheme() == "http" {
         check_unencrypted(&url, allow_unencrypted)?;
@@ -109,7 +126,7 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
     Ok(body)
 }
 
-pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     // Boxed, or the state of a request would be part of every connection's task.
     let outcome = tokio::time::timeout(limit, Box::pin(work)).await;
     outcome.unwrap_or_else(|_| Err(format!("no answer within {} seconds", limit.as_secs())))
