@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use admin_api::Client;
+use admin_api::{Client, ClientError};
 use crds::ShardPostCluster;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
@@ -38,6 +38,14 @@ pub fn of_any(
     let turn = usize::try_from(now.as_second() / SECONDS_ON_ONE_POD).unwrap_or_default();
     let pod = turn.checked_rem(working.len()).and_then(|index| working.get(index)).ok_or("no pod is ready")?;
     of_pod(names, secret, pod, timeout)
+}
+
+/// A job that has ended meanwhile is no failure.
+pub async fn cancel(admin: &Client, job: &str) -> Result<(), ClientError> {
+    match admin.cancel(job).await {
+        Err(ClientError::Refused(_)) => Ok(()),
+        result => result.map(drop),
+    }
 }
 
 /// A cluster as the resources that refer to it see it.

@@ -3,7 +3,7 @@
 use admin_api::{Accounts, Backup, BackupStatus, JobSpec, RestoreState, Work};
 use clap::{Args, Subcommand};
 
-use super::arguments::{Hours, Start};
+use super::jobs::{Hours, Pace, Start};
 use super::output::table;
 use super::tables::{listed, paragraphs, size, time};
 
@@ -11,9 +11,8 @@ use super::tables::{listed, paragraphs, size, time};
 pub enum BackupCommand {
     /// Back up what has changed in all accounts, restore a sample as a test, and remove old backups
     Run {
-        /// Accounts at a time
-        #[arg(long)]
-        parallel: Option<u32>,
+        #[command(flatten)]
+        pace: Pace,
         #[command(flatten)]
         hours: Hours,
         #[command(flatten)]
@@ -35,9 +34,8 @@ pub enum BackupCommand {
         /// The backup's number; by default the newest
         #[arg(long, value_name = "NUMBER")]
         from: Option<u64>,
-        /// Accounts at a time
-        #[arg(long)]
-        parallel: Option<u32>,
+        #[command(flatten)]
+        pace: Pace,
         #[command(flatten)]
         start: Start,
     },

@@ -2,14 +2,15 @@
 
 use admin_api::{
     Accounts, AuthFlush, Client, ClientError, ConnectionFilter, EnableMark, Idempotency, Job, JobFilter, JobSpec,
-    JobState, Page, Paging, Quota, Search, TrashFilter, Window, Work,
+    JobState, Page, Paging, Quota, Search, TrashFilter, Work,
 };
 
 use super::arguments::{
-    AccountCommand, AuthCommand, Bounds, ConnectionCommand, Hours, JobCommand, MarkCommand, PlanCommand, QuotaCommand,
-    Range, Remote, SchemaCommand, ScrubOptions, ServerCommand, Start, Target,
+    AccountCommand, AuthCommand, ConnectionCommand, JobCommand, MarkCommand, QuotaCommand, Remote, SchemaCommand,
+    ServerCommand,
 };
 use super::backup::{self, BackupCommand};
+use super::jobs::{Bounds, Pace, Start};
 use super::output::{Output, harmless};
 use super::{Failure, archive, import, push, queue, tables, wait};
 
@@ -59,13 +60,13 @@ pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<()
         Remote::Import(command) => import::run(command, client, output).await?,
         Remote::Export(options) => archive::export(options, client, output).await?,
         Remote::Restore(options) => archive::restore(options, client, output).await?,
-        Remote::Backup(BackupCommand::Run { parallel, hours, start }) => {
+        Remote::Backup(BackupCommand::Run { pace: Pace { parallel }, hours, start }) => {
             submit(JobSpec { parallel, ..hours.spec(Work::Backup {}) }, start).await?
         }
         Remote::Backup(BackupCommand::List) => output.show(&client.backups().await?, |all| backup::list(all))?,
         Remote::Backup(BackupCommand::Status) => output.show(&client.backup_status().await?, backup::status)?,
         Remote::Backup(BackupCommand::Restore { selection, start }) => submit(selection.spec(false), start).await?,
-        Remote::Backup(BackupCommand::RestoreAll { from, parallel, start }) => {
+        Remote::Backup(BackupCommand::RestoreAll { from, pace: Pace { parallel }, start }) => {
             let work = Work::RestoreAll { backup: from };
             submit(JobSpec { work, accounts: Accounts::All, window: None, parallel }, start).await?
         }
@@ -107,7 +108,7 @@ pub async fn run(command: Remote, client: &Client, output: &Output) -> Result<()
         Remote::Job(JobCommand::Pause { id }) => follow(client.set_paused(&id, true).await?, false).await?,
         Remote::Job(JobCommand::Resume { id }) => follow(client.set_paused(&id, false).await?, false).await?,
         Remote::Schema(SchemaCommand::Status) => output.show(&client.store().await?, tables::schema)?,
-        Remote::Schema(SchemaCommand::Migrate { to, rate, parallel, hours, start }) => {
+        Remote::Schema(SchemaCommand::Migrate { to, rate, pace: Pace { parallel }, hours, start }) => {
             let work = Work::Schema { version: to, messages_per_second: rate };
             submit(JobSpec { parallel, ..hours.spec(work) }, start).await?;
         }
@@ -145,52 +146,5 @@ pub async fn all<T>(
             items.truncate(most);
             return Ok(items);
         }
-    }
-}
-
-impl PlanCommand {
-    fn spec(self) -> JobSpec {
-        match self {
-            Self::Expunge { mailbox, saved_before, only_deleted, target } => {
-                target.spec(Work::Expunge { mailbox, saved_before, only_deleted })
-            }
-            Self::MailboxDelete { mailbox, target } => target.spec(Work::MailboxDelete { mailbox }),
-            Self::Release { until, target } => target.spec(Work::Release { until }),
-            Self::FtsLayout { due_only, target } => target.spec(Work::FtsLayout { due_only }),
-            Self::FtsRebuild(target) => target.spec(Work::FtsRebuild {}),
-            Self::Restore { replace, selection } => selection.spec(replace),
-            Self::Purge(target) => target.spec(Work::Purge {}),
-            Self::Undelete { range, target } => target.spec(range.work()),
-            Self::Scrub { options, allow_orphans, target } => target.spec(options.work(allow_orphans)),
-            Self::QuotaRecount(target) => target.spec(Work::QuotaRecount {}),
-            Self::Sweep(hours) => hours.spec(Work::Sweep {}),
-            Self::Backfill(hours) => hours.spec(Work::Backfill {}),
-        }
-    }
-}
-
-impl Target {
-    fn spec(self, work: Work) -> JobSpec {
-        let accounts = if self.all { Accounts::All } else { Accounts::Named(self.accounts) };
-        JobSpec { accounts, parallel: self.parallel, ..self.hours.spec(work) }
-    }
-}
-
-impl Hours {
-    pub fn spec(self, work: Work) -> JobSpec {
-        let window = self.window.map(|hours| Window { hours, time_zone: self.time_zone });
-        JobSpec { work, accounts: Accounts::All, window, parallel: None }
-    }
-}
-
-impl ScrubOptions {
-    fn work(self, allow_orphans: u64) -> Work {
-        Work::Scrub { verify: self.verify, listing: self.listing, skip_idle: self.skip_idle, allow_orphans }
-    }
-}
-
-impl Range {
-    fn work(self) -> Work {
-        Work::Undelete { since: self.since, until: self.bounds.until, mailbox: self.bounds.mailbox }
     }
 }

@@ -10,8 +10,8 @@ use clap::{Args, Subcommand, ValueEnum};
 use foreign::{Maildir, Mbox, SieveFiles};
 use transfer::{Import, Source};
 
-use super::arguments::{Hours, Start};
 use super::commands::all;
+use super::jobs::{Hours, Pace, Start};
 use super::output::{Output, harmless};
 use super::transfers::{Throttle, describe, follow, remote};
 use super::{Failure, tables, unreadable, wait};
@@ -108,9 +108,8 @@ pub struct FromServer {
     source_user: Vec<(String, String)>,
     #[command(flatten)]
     pass: PassOptions,
-    /// Accounts at a time
-    #[arg(long, value_name = "N")]
-    parallel: Option<u32>,
+    #[command(flatten)]
+    pace: Pace,
     #[command(flatten)]
     hours: Hours,
     #[command(flatten)]
@@ -208,7 +207,7 @@ impl FromServer {
         });
         let spec = self.hours.spec(Work::Import { pass });
         Ok(StartImport {
-            spec: JobSpec { accounts: Accounts::Named(self.accounts), parallel: self.parallel, ..spec },
+            spec: JobSpec { accounts: Accounts::Named(self.accounts), parallel: self.pace.parallel, ..spec },
             passwords,
         })
     }

@@ -5,6 +5,7 @@ mod arguments;
 mod backup;
 mod commands;
 mod import;
+mod jobs;
 mod output;
 mod push;
 mod queue;

@@ -19,7 +19,7 @@ use kube::ResourceExt;
 use self::decide::{Decision, Observed, Step, decide};
 pub use self::decide::{judge, require_open};
 pub use self::translate::{key_of, run as describe_run};
-use crate::admin::Target;
+use crate::admin::{Target, cancel};
 use crate::conditions::Verdict;
 use crate::controller::{Context, Managed, Outcome};
 use crate::error::Error;
@@ -101,11 +101,7 @@ async fn take(step: &Step, admin: &Client, key: String, status: &mut JobStatus) 
             admin.apply(&plan(spec).await?, &idempotency).await.map(drop)
         }
         Step::Start(spec) => admin.submit(spec, &idempotency).await.map(drop),
-        Step::Cancel(id) => match admin.cancel(id).await {
-            // It has ended meanwhile.
-            Err(ClientError::Refused(_)) => Ok(()),
-            result => result.map(drop),
-        },
+        Step::Cancel(id) => cancel(admin, id).await,
         Step::Delete => Ok(()),
     }
 }

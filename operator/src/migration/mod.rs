@@ -22,7 +22,7 @@ use kube::api::ListParams;
 
 pub use self::decide::asks_for;
 use self::decide::{Decision, InStore, Observed, Step, decide};
-use crate::admin::{QUICK, Target};
+use crate::admin::{QUICK, Target, cancel};
 use crate::conditions::Verdict;
 use crate::controller::{Context, Managed, Outcome};
 use crate::error::Error;
@@ -115,11 +115,7 @@ async fn take(
         }
         Step::Cancel(job) => {
             kubernetes.begin(format!("cancel {key}"));
-            match admin.cancel(&job).await {
-                // It has ended meanwhile.
-                Err(ClientError::Refused(_)) => Ok(()),
-                result => result.map(drop),
-            }
+            cancel(admin, &job).await
         }
         Step::SetPaused { job, paused } => {
             kubernetes.begin(format!("{} {key}", if paused { "pause" } else { "resume" }));

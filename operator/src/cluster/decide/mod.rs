@@ -99,6 +99,15 @@ impl Wanted {
         }
     }
 
+    /// A Job's result goes with its pod. One that has ended without that is deleted, and then made again.
+    fn run_once(&mut self, observed: &Observed, seen: Option<&Job>, has_passed: bool, job: Job) {
+        let mut conditions = seen.and_then(|job| job.status.as_ref()?.conditions.as_ref()).into_iter().flatten();
+        let has_ended = conditions.any(|it| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True");
+        if has_passed || !has_ended {
+            self.add_once(observed, job);
+        }
+    }
+
     fn add_config(&mut self, situation: &Situation<'_>, release: &Release) -> Result<(), Verdict> {
         let reference = situation.names.here::<ConfigMap>(situation.names.config(&release.id));
         if situation.observed.find(&reference).is_some() {

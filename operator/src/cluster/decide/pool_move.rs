@@ -7,7 +7,7 @@ use crds::{MovePhase, PoolMove};
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 
-use super::{Situation, Wanted, rollout};
+use super::{Situation, Wanted};
 use crate::cluster::children::mover;
 use crate::cluster::pods::{SERVER_FAILED, Trouble};
 use crate::cluster::revision::{Release, Revision};
@@ -143,10 +143,7 @@ fn attempt(situation: &Situation<'_>, wanted: &mut Wanted, status: &PoolMove, re
         }
     }
     let has_passed = job.is_some() && own.iter().any(|pod| pod.checked_image.is_some());
-    // The result goes with the pod. Without that, the Job is deleted and then made again.
-    if has_passed || !job.as_ref().is_some_and(rollout::has_ended) {
-        wanted.add_once(observed, mover::build(names, name.clone(), release, to));
-    }
+    wanted.run_once(observed, job.as_ref(), has_passed, mover::build(names, name.clone(), release, to));
     match own.iter().find_map(|pod| pod.trouble.as_ref()) {
         _ if has_passed => Attempt::Succeeded,
         Some(Trouble { reason: SERVER_FAILED, detail }) => Attempt::Refused(detail.clone()),

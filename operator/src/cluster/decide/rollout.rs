@@ -95,10 +95,7 @@ fn checked(
     let job: Option<Job> = observed.ours(names, name.clone());
     let pods = || observed.pods_in(Role::Check).filter(|pod| job.is_some() && pod.revision == release.id);
     let passed = pods().find_map(|pod| pod.checked_image.as_ref());
-    // The result goes with the pod. Without that, the Job is deleted and then made again.
-    if passed.is_some() || !job.as_ref().is_some_and(has_ended) {
-        wanted.add_once(observed, check::build(names, &release));
-    }
+    wanted.run_once(observed, job.as_ref(), passed.is_some(), check::build(names, &release));
     if let Some(reported) = passed {
         return Ok(Release { image: known.unwrap_or_else(|| pinned(&release.image, reported)), ..release });
     }
@@ -110,11 +107,6 @@ fn checked(
         None => Verdict::reconciling("Checking", format!("Job {name} checks the image and the configuration")),
     };
     Err(progress::since(job.and_then(|job| job.metadata.creation_timestamp).as_ref(), situation.now, verdict))
-}
-
-pub fn has_ended(job: &Job) -> bool {
-    let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| matches!(&*condition.type_, "Complete" | "Failed") && condition.status == "True")
 }
 
 /// On one pod outside the Services.

@@ -50,9 +50,7 @@ impl Change for Take {
     const EVENT: Event = Event::Lock;
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
-        if txn.head.live_lock(txn.now()).is_some_and(|held| held.purging || held.owner != self.0.owner) {
-            return Err(Error::Locked.into());
-        }
+        txn.head.check_lock(Some(&self.0.owner), txn.now())?;
         txn.head.lock = Some(self.0.clone());
         txn.keep_head();
         Ok(())

@@ -116,6 +116,12 @@ impl Head {
         self.lock.as_ref().filter(|lock| lock.purging || now < lock.until)
     }
 
+    /// Whether `owner` may take or renew the lock. With none, it has to be free.
+    pub fn check_lock(&self, owner: Option<&str>, now: i64) -> Result<(), Error> {
+        let is_taken = self.live_lock(now).is_some_and(|held| held.purging || Some(&*held.owner) != owner);
+        if is_taken { Err(Error::Locked) } else { Ok(()) }
+    }
+
     pub fn admit(&self, access: &Access, now: i64) -> Result<(), Error> {
         let is_free_for = |owner: Option<&str>| match owner {
             Some(owner) => self.lock.as_ref().is_some_and(|lock| lock.owner == owner),

@@ -56,9 +56,7 @@ impl Change for Begin {
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<PassToken> {
         let owner = self.0.as_ref().map(|lock| lock.owner.clone());
-        if txn.head.live_lock(txn.now()).is_some_and(|held| held.purging || Some(&held.owner) != owner.as_ref()) {
-            return Err(Error::Locked.into());
-        }
+        txn.head.check_lock(owner.as_deref(), txn.now())?;
         if let Some(lock) = self.0.clone() {
             txn.head.lock = Some(renewed(lock, txn));
         }
