@@ -163,15 +163,6 @@ impl Selection {
         })
     }
 
-    /// Those of these ascending messages whose newest state is later. It passes over the packs that have none.
-    pub fn changed_among(&self, uids: &[Uid], since: ModSeq) -> Vec<Uid> {
-        let expunged = self.known.changed_since(since).filter(|entry| self.is_expunged(entry.uid()));
-        let changed = self.latest.changed_since(since).chain(expunged).map(Entry::uid);
-        let mut changed = Vec::from_iter(changed.filter(|uid| uids.binary_search(uid).is_ok()));
-        changed.sort_unstable();
-        changed
-    }
-
     pub fn is_all_told(&self) -> bool {
         self.known.is_shared_with(&self.latest)
     }
@@ -204,6 +195,21 @@ impl Selection {
             }
         }
         Ok(uids)
+    }
+
+    /// Those of them whose newest state is later. It passes over the packs that have none.
+    pub fn changed_in(&self, set: &SequenceSet, numbering: Numbering, since: ModSeq) -> Result<Vec<Uid>, Failure> {
+        let (by_uid, ranges) = (numbering == Numbering::Uid || set.is_saved(), self.uid_ranges(set, numbering)?);
+        let is_in_set = |uid: &Uid| {
+            let first_not_below = ranges.partition_point(|range| *range.end() < uid.0);
+            ranges.get(first_not_below).is_some_and(|range| range.contains(&uid.0))
+        };
+        let expunged = self.known.changed_since(since).filter(|entry| !by_uid && self.is_expunged(entry.uid()));
+        let changed = self.latest.changed_since(since).chain(expunged).map(Entry::uid);
+        let (mut changed, mut known) = (Vec::from_iter(changed.filter(is_in_set)), self.known.cursor());
+        changed.sort_unstable();
+        changed.retain(|&uid| known.get(uid).is_some());
+        Ok(changed)
     }
 
     fn uid_ranges(&self, set: &SequenceSet, numbering: Numbering) -> Result<Vec<RangeInclusive<u32>>, Failure> {

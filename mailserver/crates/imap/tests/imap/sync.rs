@@ -47,6 +47,25 @@ async fn modseqs_are_fetched_searched_and_stored_under() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn changes_are_fetched_only_from_the_set_and_its_page() {
+    let site = Site::new().await;
+    let mut client = site.inbox_with(&numbered(6)).await;
+    for command in ["ENABLE CONDSTORE", r"STORE 1,3,4,6 +FLAGS \Seen", "SEARCH RETURN (SAVE) 2:3,6"] {
+        client.ok(command).await;
+    }
+    for (command, expected) in [
+        ("FETCH 6,1:2,4 UID (CHANGEDSINCE 7)", "1 4 6"),
+        ("UID FETCH 2,5,7:9 UID (CHANGEDSINCE 7)", ""),
+        ("FETCH $ UID (CHANGEDSINCE 7)", "3 6"),
+        ("UID FETCH 2:* UID (CHANGEDSINCE 7 PARTIAL 1:2)", "3"),
+    ] {
+        let lines = changes(&mut client, command).await;
+        assert_eq!(Vec::from_iter(lines.iter().filter_map(|line| line.split(' ').nth(1))).join(" "), expected);
+    }
+    client.refused("FETCH 7 UID (CHANGEDSINCE 7)", "BAD …").await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_client_that_comes_back_learns_what_it_missed() {
     let site = Site::new().await;
     let mut other = site.inbox_with(&numbered(6)).await;

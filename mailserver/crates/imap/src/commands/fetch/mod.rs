@@ -48,20 +48,22 @@ impl Selected<'_> {
             return Err(Failure::Bad("Enable QRESYNC first"));
         }
         self.selection.refresh_for(numbering, &mut self.wire.out).await?;
-        let mut uids = self.selection.resolve(&set, numbering).await?;
-        if let Some(page) = page {
-            uids = page.of(&uids).into();
-        }
-        if let Some(since) = changed_since.map(ModSeq) {
-            uids = self.selection.changed_among(&uids, since);
-            if vanished {
-                let asked = if set.is_saved() {
-                    self.selection.saved.clone()
-                } else {
-                    set.ranges(self.selection.last_uid_ever())
-                };
-                self.selection.report_vanished(&asked, since, self.wire).await?;
+        let since = changed_since.map(ModSeq);
+        let uids = match (since, page) {
+            (None, None) => self.selection.resolve(&set, numbering).await?,
+            (None, Some(page)) => page.of(&self.selection.resolve(&set, numbering).await?).into(),
+            (Some(since), None) => self.selection.changed_in(&set, numbering, since)?,
+            (Some(since), Some(page)) => {
+                // The page is one of the set, and not of its changes.
+                let all = self.selection.resolve(&set, numbering).await?;
+                let (page, changed) = (page.of(&all), self.selection.changed_in(&set, numbering, since)?);
+                changed.into_iter().filter(|uid| page.binary_search(uid).is_ok()).collect()
             }
+        };
+        if vanished && let Some(since) = since {
+            let asked =
+                if set.is_saved() { self.selection.saved.clone() } else { set.ranges(self.selection.last_uid_ever()) };
+            self.selection.report_vanished(&asked, since, self.wire).await?;
         }
         // Flags that are sent count as told, so their MODSEQ must go with them.
         let needs_modseq =
