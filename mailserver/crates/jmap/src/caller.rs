@@ -91,7 +91,8 @@ impl Caller {
         let user = server.users.lookup(owner.as_str()).await.map_err(|why| Error::Unavailable(why.to_string()))?;
         let quota: Option<Quota> =
             user.filter(|user| user.account == *owner && owner != self.account.name()).map(|user| user.quota);
-        let (viewer, veil) = (Viewer::Guest(Arc::clone(&self.guest)), Veil::new(server.store.id(), owner));
+        let vapid = server.push.get().map(|push| &*push.vapid);
+        let (viewer, veil) = (Viewer::Guest(Arc::clone(&self.guest)), Veil::new(server.store.id(), vapid, owner));
         Ok(quota.map(|quota| Target {
             id: account_id(owner),
             account: server.store.account(owner, quota),

@@ -3,6 +3,7 @@
 //! A thread has the number of its first message, which may be hidden. A guest who adds a message could so test for
 //! one with a given Message-ID and subject. So guests get a secret permutation of the numbers.
 
+use push::Vapid;
 use store::{AccountName, StoreId, ThreadId};
 
 const ROUNDS: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
@@ -12,9 +13,11 @@ const ROUNDS: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 pub struct Veil(Option<[u8; 32]>);
 
 impl Veil {
-    /// The store's id is random, the same on all servers, and told to no mail client.
-    pub fn new(store: StoreId, owner: &AccountName) -> Self {
-        Self(Some(blake3::derive_key("ShardPost: threads of guests", format!("{store} {owner}").as_bytes())))
+    /// `/status` shows the store's id, so the VAPID key is mixed in. A server with JMAP has it before it listens.
+    pub fn new(store: StoreId, vapid: Option<&Vapid>, owner: &AccountName) -> Self {
+        let secret = vapid.map(Vapid::derived_secret).unwrap_or_default();
+        let material = [&secret, format!("{store} {owner}").as_bytes()].concat();
+        Self(Some(blake3::derive_key("ShardPost: threads of guests", &material)))
     }
 
     pub fn cover(self, thread: ThreadId) -> ThreadId {

@@ -28,6 +28,7 @@ struct StoredKey {
 pub struct Vapid {
     pair: EcdsaKeyPair,
     public_key: String,
+    derived: [u8; 32],
 }
 
 impl Vapid {
@@ -41,7 +42,13 @@ impl Vapid {
         let StoredKey { private, public } = stored.unwrap_or_default();
         let pair = EcdsaKeyPair::from_private_key_and_public_key(&ECDSA_P256_SHA256_FIXED_SIGNING, &private, &public);
         let pair = pair.map_err(|why| Error::Damaged(format!("kv.{RECORD}: {why}")))?;
-        Ok(Self { pair, public_key: BASE64_URL_SAFE_NO_PAD.encode(public) })
+        let derived = blake3::derive_key("ShardPost: a secret beside the VAPID key", &private);
+        Ok(Self { pair, public_key: BASE64_URL_SAFE_NO_PAD.encode(public), derived })
+    }
+
+    /// A secret that all servers of the store share and that backups keep. It does not give the key away.
+    pub fn derived_secret(&self) -> [u8; 32] {
+        self.derived
     }
 
     /// As `applicationServerKey`.

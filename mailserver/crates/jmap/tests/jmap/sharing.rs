@@ -188,6 +188,28 @@ async fn no_right_reaches_another_domain_unless_the_site_allows_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_guests_thread_ids_take_more_than_the_stores_id() {
+    let site = Site::new().await;
+    let (alice, (open, _)) = (site.alice().await, site.mailbox("Open").await);
+    site.share(open, Rights::ALL).await;
+    let email = site.deliver(open, mail("merger", "")).await;
+    let thread = async |server| {
+        let bob = site.log_in(server, BOB).await.visiting(&alice);
+        text(&bob.get("Email", &email, &["threadId"]).await["threadId"])
+    };
+    let without_a_key = thread(0).await;
+    for (seed, (server, process)) in (1..).zip(site.servers.iter().zip(&site.processes)) {
+        let (store, random) = (process.store.clone(), std::sync::Arc::new(objects::SeededRandom::new(seed)));
+        let vapid = push::Vapid::open(&store, &*random).await.unwrap().into();
+        let limits = push::Limits { per_account: 1, lifetime: std::time::Duration::from_hours(1) };
+        let subscriptions = push::Subscriptions { store, guard: Default::default(), limits, random };
+        server.offer_push(jmap::PushOffer { subscriptions, vapid });
+    }
+    assert_ne!(thread(0).await, without_a_key);
+    assert_eq!(thread(0).await, thread(1).await);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_threads_id_does_not_tell_a_guest_of_a_hidden_message() {
     let site = Site::new().await;
     let (alice, (open, open_id)) = (site.alice().await, site.mailbox("Open").await);
