@@ -30,17 +30,19 @@ impl Board {
 impl Runner {
     pub(crate) async fn gate(&self, spec: &JobSpec) -> Result<Option<Wait>, Error> {
         let now = self.board.store.now();
-        let is_resharding =
-            spec.accounts == Accounts::All && matches!(spec.work, Work::FtsLayout { .. } | Work::FtsRebuild {});
+        let builds_index = matches!(spec.work, Work::FtsLayout { .. } | Work::FtsRebuild {});
+        let is_resharding = spec.accounts == Accounts::All && builds_index;
         let window = spec.window.as_ref().or(self.settings.reshard_window.as_ref().filter(|_| is_resharding));
         if let Some(until) = window.map(Window::parse).transpose()?.and_then(|window| window.next_start(now)) {
             return Ok(Some(Wait { reason: format!("its window opens at {until}"), until }));
         }
         let is_pre_copy = matches!(&spec.work, Work::Import { pass } if !pass.is_final);
-        if spec.accounts != Accounts::All && !is_pre_copy || spec.work.frees_space() {
-            return Ok(None);
-        }
         let until = now.checked_add(LOOK_AT_HEALTH_AGAIN).unwrap_or(now);
+        if spec.accounts != Accounts::All && !is_pre_copy || spec.work.frees_space() {
+            return Ok(
+                (builds_index && self.is_ceph_full().await).then(|| Wait { reason: "Ceph is full".into(), until })
+            );
+        }
         let hold: Option<(String, i64)> = record::read(&self.board.records, HOLD_KEY).await?;
         if let Some((reason, _)) = hold.filter(|(_, end)| now.as_second() < *end) {
             return Ok(Some(Wait { reason, until }));
@@ -57,5 +59,11 @@ impl Runner {
             Err(error) => format!("Ceph's health is not known: {error}"),
         };
         Ok(Some(Wait { reason, until }))
+    }
+
+    /// A full cluster still takes keys, so it would not stop a new index by itself.
+    pub(crate) async fn is_ceph_full(&self) -> bool {
+        let health = self.board.store.cluster_health().await;
+        health.is_ok_and(|health| health.checks.iter().any(|check| check == "OSD_FULL" || check == "POOL_FULL"))
     }
 }

@@ -92,6 +92,9 @@ impl Runner {
         if !waiting.ordinary.is_empty() && self.gate(&as_a_batch).await?.is_some() {
             waiting.ordinary.clear();
         }
+        if !waiting.urgent.is_empty() && self.is_ceph_full().await {
+            waiting.urgent.clear();
+        }
         Ok(waiting)
     }
 

@@ -104,4 +104,9 @@ impl WriteOp {
     pub fn write_full(self, data: impl Into<Bytes>) -> Self {
         self.then(WriteStep::WriteFull(data.into()))
     }
+
+    /// A full cluster takes a write that has none, as the work that frees space needs new records and tombstones.
+    pub(crate) fn has_data(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, WriteStep::WriteFull(data) if !data.is_empty()))
+    }
 }

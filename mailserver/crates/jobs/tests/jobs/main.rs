@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod backups;
+mod full_cluster;
 mod import;
 mod schema;
 
@@ -452,8 +453,11 @@ async fn a_reshard_waits_for_its_window_and_for_ceph_unless_it_is_urgent() {
 
     // The clock starts at 08:00.
     let reshard_window = Some(Window { hours: "08:10-09:00".into(), time_zone: "UTC".into() });
+    site.cluster.simulated.set_health(Health { is_error: true, checks: vec!["OSD_FULL".into()] });
     let _runner = site.runner_with(jobs::Settings { reshard_window, ..Default::default() }).await;
-    assert_eq!(due_after(5).await, (1, 0));
+    assert_eq!(due_after(2).await, (2, 1));
+    site.cluster.simulated.set_health(Health::default());
+    assert_eq!(due_after(3).await, (1, 0));
     site.cluster.simulated.set_health(Health { is_error: false, checks: vec!["OSD_DOWN".into()] });
     assert_eq!(due_after(10).await, (1, 0));
     site.cluster.simulated.set_health(Health::default());

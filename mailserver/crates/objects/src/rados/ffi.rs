@@ -9,6 +9,8 @@ pub const COMPARE_GREATER: u8 = 3;
 pub const COMPARE_LESS: u8 = 5;
 /// On a full pool, fail instead of blocking, and let removals through.
 pub const FULL_TRY: c_int = 64;
+/// On a full pool, also make a new object.
+pub const FULL_FORCE: c_int = 128;
 
 unsafe extern "C" {
     pub fn rados_ioctx_pool_requires_alignment2(io: rados_ioctx_t, required: *mut c_int) -> c_int;

@@ -14,11 +14,15 @@ pub(super) struct RawWrite {
     op: Handle,
     /// One for each step, though librados fills only those of key comparisons.
     step_codes: Vec<c_int>,
+    flags: c_int,
 }
 
 pub(super) async fn write(target: &Arc<Target>, throttle: &Throttle, op: WriteOp) -> Result<Version, Error> {
     let admission = throttle.admit(limits::write_bytes(&op)).await;
     let mut raw = RawWrite::new(op.steps.len());
+    if !op.has_data() {
+        raw.flags |= ffi::FULL_FORCE;
+    }
     op.steps.iter().enumerate().try_for_each(|(index, step)| raw.add(index, step))?;
     let done = raw.submit(target, admission).await?;
     let guard = match -done.code {
@@ -46,7 +50,7 @@ fn failed_comparison(op: &WriteOp, step_codes: &[c_int]) -> Option<usize> {
 impl RawWrite {
     pub fn new(steps: usize) -> Self {
         // SAFETY: no preconditions.
-        Self { op: Handle(unsafe { ffi::rados_create_write_op() }), step_codes: vec![0; steps] }
+        Self { op: Handle(unsafe { ffi::rados_create_write_op() }), step_codes: vec![0; steps], flags: ffi::FULL_TRY }
     }
 
     fn add(&mut self, index: usize, step: &WriteStep) -> Result<(), Error> {
@@ -118,7 +122,7 @@ impl RawWrite {
         unsafe {
             complete(target, admission, Box::new(self), |raw, completion| {
                 let (io, name) = (target.context.io.0, target.name.as_ptr());
-                ffi::rados_aio_write_op_operate((*raw).op.0, io, completion, name, null_mut(), ffi::FULL_TRY)
+                ffi::rados_aio_write_op_operate((*raw).op.0, io, completion, name, null_mut(), (*raw).flags)
             })
         }
         .await

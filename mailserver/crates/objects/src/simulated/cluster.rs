@@ -73,10 +73,11 @@ impl Cluster {
         // Versions jump, as they do in a placement group, so that nobody comes to count on steps of one.
         let version = Version(self.last_version.0 + self.random.random_range(1..8));
         let before = self.objects.get(id);
+        let is_forced = matches!(&mutation, Mutation::Write(op) if !op.has_data());
         let change = mutation.plan(before, kind, version, self.epoch.elapsed())?;
         // An OSD counts objects and data against its space, but not keys.
         let grows = change.head.as_ref().is_some_and(|head| before.is_none_or(|before| head.size > before.head.size));
-        if self.full && grows {
+        if self.full && grows && !is_forced {
             return Err(Error::Full);
         }
         self.last_version = version;

@@ -27,10 +27,13 @@ pub async fn a_full_cluster_refuses_growth_and_allows_removal(f: Fixture) {
     eventually(async || create().await == Err(Error::Full)).await;
     let read = f.read("old", ReadOp::default().size()).await;
     let key_set = f.write("old", op().set_key("k", "v")).await;
+    let record = f.write("record", op().create_exclusive().set_key("k", "v")).await;
+    let tombstone = f.write("tombstone", op().create().write_full("")).await;
     let removed = f.write("old", op().then(WriteStep::Remove)).await;
     f.backend.set_full(false);
     eventually(async || create().await.is_ok()).await;
     assert_eq!((read.unwrap().size, key_set.err(), removed.err()), (Some(4 << 20), None, None));
+    assert_eq!((record.err(), tombstone.err()), (None, None));
 }
 
 pub async fn a_deleted_pool_never_looks_empty(f: Fixture) {
