@@ -32,6 +32,8 @@ class Process:
         server = {**config["server"], "hostname": name}
         self.config.write_text(json.dumps({**config, "server": server, "admin": {"socket": str(self.socket)}}))
         self.log.touch()
+        # Other servers leave the jobs to runners.
+        self.is_alone = "embedded" in config
         self.addresses: dict[str, Address] = {}
         self.child: subprocess.Popen[bytes] | None = None
 
@@ -39,8 +41,7 @@ class Process:
         log, addresses, deadline = LogReader(self.log), {}, time.monotonic() + PATIENCE
         with self.log.open("ab") as output:
             command: list[str | Path] = [self.binaries / "shardpost", "serve", "--config", self.config]
-            # A runner runs the workers whatever this says.
-            environment = {**os.environ, "WORKERS_RUN": "false"}
+            environment = {**os.environ, "WORKERS_RUN": str(self.is_alone).lower()}
             self.child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=output, env=environment)
         while self.child.poll() is None and time.monotonic() < deadline:
             for line in log.new_lines():
@@ -162,7 +163,7 @@ class Fleet:
         (self.folder / "next").replace(self.folder / "secret")
 
     def server(self, name: str) -> Process:
-        ports = {protocol: {"addr": "127.0.0.1:0"} for protocol in ("lmtp", "imap")}
+        ports = {protocol: {"addr": "127.0.0.1:0"} for protocol in ("lmtp", "imap", "pop3")}
         return self.start(name, {**self.config, **ports, "auth": {"passwd_file": "users"}})
 
     def runner(self, name: str) -> Process:

@@ -13,7 +13,10 @@ OPERATOR = "localhost/shardpost-operator:e2e"
 
 NEXT, OLD, CRASHING = (f"localhost/shardpost:{tag}" for tag in ("next", "old", "crashing"))
 NEXT_OPERATOR = "localhost/shardpost-operator:next"
+SKEWABLE = "localhost/shardpost:skewable"
 SPOOL, NEXT_SPOOL = "/var/spool/shardpost", "/var/spool/elsewhere"
+# In a pod of SKEWABLE, this file sets the wall clock off by what it holds, such as "+2h".
+CLOCK_FILE = f"{SPOOL}/clock"
 # The server's image, each with one more variable.
 VARIANTS = {
     NEXT: "RELEASE=next",
@@ -51,13 +54,26 @@ def next_operator(work: Path) -> None:
     run(*buildah(work), "commit", "--rm", container, NEXT_OPERATOR)
 
 
+def skewable(work: Path) -> None:
+    container = run(*buildah(work), "from", "--pull-never", SERVER).strip()
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    for file in (library, *re.findall(r"=> (/\S+)", run("ldd", library))):
+        if not (Path(run(*buildah(work), "mount", container).strip()) / str(file).lstrip("/")).exists():
+            run(*buildah(work), "copy", container, Path(file).resolve(), file)
+    variables = [f"LD_PRELOAD={library}", f"FAKETIME_TIMESTAMP_FILE={CLOCK_FILE}", "FAKETIME_CACHE_DURATION=1"]
+    variables += ["FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_FORCE_MONOTONIC_FIX=0", "NO_FAKE_STAT=1"]
+    run(*buildah(work), "config", *(f"--env={variable}" for variable in variables), container)
+    run(*buildah(work), "commit", "--rm", container, SKEWABLE)
+
+
 def export_all(work: Path) -> list[Path]:
     for image, variable in VARIANTS.items():
         container = run(*buildah(work), "from", "--pull-never", SERVER).strip()
         run(*buildah(work), "config", "--env", variable, container)
         run(*buildah(work), "commit", "--rm", container, image)
     next_operator(work)
-    return [export(work, image) for image in (SERVER, OPERATOR, NEXT_OPERATOR, *VARIANTS)]
+    skewable(work)
+    return [export(work, image) for image in (SERVER, OPERATOR, NEXT_OPERATOR, SKEWABLE, *VARIANTS)]
 
 
 def from_binaries(work: Path, built: dict[str, Path]) -> list[Path]:

@@ -43,6 +43,9 @@ class Kube:
     def select(self, kinds: str, labels: str) -> list[Json]:
         return list(json.loads(self.kubectl("get", kinds, "--selector", labels, "--output", "json"))["items"])
 
+    def ctl(self, pod: str, *arguments: str) -> Json:
+        return json.loads(self.kubectl("exec", pod, "--", "shardpostctl", "--json", *arguments))
+
     def secret(self, name: str, values: dict[str, str]) -> None:
         self.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values})
 

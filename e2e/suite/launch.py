@@ -13,7 +13,7 @@ from . import images
 from .commands import run, show
 from .site import CEPH_LAB, HOME, KUBE_LAB, ROOT, Lab, Site
 
-PACKAGES = ["build-essential", "ceph-common", "ceph-mon", "ceph-osd", "librados-dev", "prometheus"]
+PACKAGES = ["build-essential", "ceph-common", "ceph-mon", "ceph-osd", "libfaketime", "librados-dev", "prometheus"]
 PACKAGES += ["fetchmail", "haproxy", "isync", "ldap-utils", "neomutt", "offlineimap3", "python3-cryptography", "slapd"]
 PACKAGES += ["libsasl2-modules", "postfix", "redis-server", "rspamd", "sasl2-bin", "sieve-connect"]
 PACKAGES += [f"dovecot-{part}" for part in ("imapd", "lmtpd", "managesieved", "pop3d", "sieve")]

@@ -1,6 +1,5 @@
 """ShardPost's resources, as a scenario waits for them and changes them."""
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -78,8 +77,7 @@ class Cluster(Resource):
         self.wait_for("Serving")
 
     def ctl(self, *arguments: str) -> Any:
-        pod = self.pods()[0]["metadata"]["name"]
-        return json.loads(self.kube.kubectl("exec", pod, "--", "shardpostctl", "--json", *arguments))
+        return self.kube.ctl(self.pods()[0]["metadata"]["name"], *arguments)
 
     def delete(self) -> None:
         super().delete()

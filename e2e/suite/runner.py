@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .scenarios import cost, crashes, faults, imports, jobs, lifecycle, maintenance, marks, migrations, on_rook, renewals
-from .scenarios import backups, moving, packages, resource, rollouts
+from .scenarios import backups, moving, ordeal, packages, resource, rollouts
 from .scenarios import beside_dovecot, clients, delivery, logins, monitoring, plugin, push, reloads, reshards, serving, storage
 from .site import Site
 from .world import World
@@ -78,7 +78,11 @@ LAB: list[Scenario] = [
     moving.dovecots_maildir_and_mbox_import_as_dovecot_serves_them,
     moving.dovecot_opens_an_export_with_the_same_uids,
     crashes.killed_servers_and_runners_lose_nothing,
+    faults.a_flipped_byte_gives_an_error_and_a_finding,
+    faults.a_killed_embedded_server_loses_nothing,
+    faults.a_full_disk_defers_mail_and_the_embedded_store_goes_on_when_there_is_room,
     faults.a_ceph_outage_restarts_no_pod,
+    ordeal.each_fault_once_loses_nothing_and_service_returns,
 ]
 FULL: list[Scenario] = [
     packages.cargo_installs_from_git_a_server_that_delivers_and_serves,
@@ -95,7 +99,7 @@ FULL: list[Scenario] = [
     reloads.a_blocklisted_server_comes_back_with_its_clients,
     crashes.minutes_of_killing_servers_and_runners_lose_nothing,
     maintenance.a_batch_scrub_of_ten_times_the_accounts_costs_ten_times_in_the_same_memory,
-    faults.killing_osds_and_pods_loses_no_mail,
+    ordeal.half_an_hour_of_faults_leaves_memory_descriptors_and_watches_level,
 ]
 LAB_LAST: list[Scenario] = [
     lifecycle.upgrading_the_chart_upgrades_the_crds_and_restarts_no_mail_pod,

@@ -1,6 +1,7 @@
 """Deliveries, moves and expunges through servers that keep dying, with a record of what was promised."""
 
 import imaplib
+import itertools
 import random
 import re
 import smtplib
@@ -13,6 +14,7 @@ from typing import Any, Protocol
 from . import mail
 
 INBOX, MOVED, TRASH = "INBOX", "Moved", "the trash"
+FLAGGED = "(\\Flagged)"
 CONNECTION_LOST = (OSError, imaplib.IMAP4.abort)
 
 
@@ -25,8 +27,15 @@ class Server(Protocol):
 
 
 def ok(reply: tuple[str, list[Any]]) -> list[Any]:
-    assert reply[0] == "OK", reply
+    if reply[0] != "OK":
+        raise imaplib.IMAP4.error(reply)
     return reply[1]
+
+
+def append(imap: imaplib.IMAP4, content: bytes) -> str:
+    """To the inbox. Returns the text of the OK."""
+    reply: Any = imap.append(INBOX, "", "", content)
+    return str(ok(reply)[0].decode())
 
 
 def message(subject: str) -> bytes:
@@ -41,6 +50,9 @@ class Traffic:
         self.user, self.servers, self.stop, self.pause = user, servers, stop, pause
         self.sent: set[str] = set()
         self.acknowledged: set[str] = set()
+        self.appended: set[str] = set()
+        self.flagged: set[str] = set()
+        self.numbers = itertools.count()
         # Where a message may be once it was to leave the inbox: two places if no answer came.
         self.places: dict[str, set[str]] = {}
         with servers[0].imap(user) as imap:
@@ -50,17 +62,38 @@ class Traffic:
         while not self.stop.wait(self.pause):
             try:
                 with random.choice(self.servers).lmtp() as lmtp:
-                    for _ in range(5):
-                        subject = f"{self.user.split('@')[0]}-{len(self.sent)}"
-                        self.sent.add(subject)
-                        lmtp.deliver(self.user, message(subject))
-                        self.acknowledged.add(subject)
+                    self.deliver_some(lmtp)
             except smtplib.SMTPResponseException as refusal:
                 assert refusal.smtp_code < 500, refusal
             except smtplib.SMTPRecipientsRefused as refusal:
                 assert refusal.recipients[self.user][0] < 500, refusal
             except CONNECTION_LOST:
                 pass
+
+    def new_subject(self) -> str:
+        subject = f"{self.user.split('@')[0]}-{next(self.numbers)}"
+        self.sent.add(subject)
+        return subject
+
+    def deliver_some(self, lmtp: mail.Lmtp) -> None:
+        for _ in range(5):
+            subject = self.new_subject()
+            lmtp.deliver(self.user, message(subject))
+            self.acknowledged.add(subject)
+
+    def append_and_flag(self, imap: imaplib.IMAP4) -> None:
+        subject = self.new_subject()
+        self.appended.add(subject)
+        uid = re.findall(r"APPENDUID \d+ (\d+)", append(imap, message(subject)))[0]
+        self.acknowledged.add(subject)
+        ok(imap.select(INBOX))
+        # With no FETCH in answer, it had been moved.
+        if any(re.search(rb"UID %b\b" % uid.encode(), line or b"") for line in ok(imap.uid("STORE", uid, "+FLAGS", FLAGGED))):
+            self.flagged.add(subject)
+
+    def is_intact(self, fetched: bytes) -> bool:
+        subject = mail.subject_of(fetched)
+        return fetched == message(subject) if subject in self.appended else mail.is_delivery_of(fetched, message(subject))
 
     def move_and_expunge(self) -> None:
         while not self.stop.wait(self.pause):
@@ -77,10 +110,10 @@ class Traffic:
         newest = ok(imap.fetch(f"{max(1, count - 2)}:{count}", "(UID BODY.PEEK[HEADER])"))
         for head, header in (part for part in newest if isinstance(part, tuple)):
             uid, subject = re.findall(r"UID (\d+)", head.decode())[0], mail.subject_of(header)
-            if subject in self.places:
-                continue
             target = random.choice([MOVED, TRASH])
-            self.places[subject] = {INBOX, target}
+            # In one step, as several clients can be at this.
+            if self.places.setdefault(subject, places := {INBOX, target}) is not places:
+                continue
             if target == MOVED:
                 ok(imap.uid("MOVE", uid, MOVED))
             else:
@@ -93,9 +126,12 @@ class Traffic:
         server, found = self.servers[0], []
         with server.imap(self.user) as imap:
             for mailbox in (INBOX, MOVED):
-                for fetched in mail.fetch_all(imap, mailbox):
+                messages = mail.fetch_all(imap, mailbox)
+                with_flag = set(map(int, ok(imap.search(None, "FLAGGED"))[0].split()))
+                for number, fetched in enumerate(messages, 1):
                     subject = mail.subject_of(fetched)
-                    assert mail.is_delivery_of(fetched, message(subject)), f"{subject} has changed"
+                    assert self.is_intact(fetched), f"{subject} has changed"
+                    assert subject not in self.flagged or number in with_flag, f"{subject} has lost its flag"
                     found.append((subject, mailbox))
         found += [(removed["message"]["subject"], TRASH) for removed in server.ctl("trash", self.user)]
 

@@ -113,11 +113,15 @@ class World:
         self.kube.kubectl("wait", cluster.resource, "--for=condition=Ready", f"--timeout={PATIENCE}s")
         return cluster
 
-    def new_cluster(self, name: str, spec: Json) -> Cluster:
-        """The Ceph sample on a store of its own, with these changes. It is not ready yet."""
+    def new_cluster(self, name: str, spec: Json, ceph: Ceph | None = None) -> Cluster:
+        """The Ceph sample on a store of its own, with these changes. It is not ready yet.
+
+        On a Ceph that is given, the data pool is erasure coded.
+        """
         assert self.users_and_certificate
-        index, data = pools = [self.ceph.add_pool(f"{name}-{role}") for role in ("index", "data")]
-        self.kube.secret(f"{name}-ceph", self.ceph.add_user(name, pools))
+        is_coded, ceph = ceph is not None, ceph or self.ceph
+        index, data = pools = [ceph.add_pool(f"{name}-index"), ceph.add_pool(f"{name}-data", is_coded)]
+        self.kube.secret(f"{name}-ceph", ceph.add_user(name, pools))
         resource = self.sample("ceph.yaml")
         resource["metadata"]["name"] = name
         resource["spec"].update(spec, storage={"ceph": {"secretName": f"{name}-ceph", "indexPool": index, "dataPool": data}})

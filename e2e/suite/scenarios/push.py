@@ -26,7 +26,8 @@ def start(world: World, node: str, authority: Authority) -> Cluster:
     jmap["push"].update(maxWatchedAccounts=MAX_WATCHED, pollInterval="2s", allowedNetworks=[node])
     jmap["push"].update(caSecret={"name": "push-ca", "key": "ca.crt"}, pods={"scaleDownAfterSeconds": 5})
     # The node is the proxy, and which of its addresses a pod sees depends on the route.
-    cluster = world.new_cluster("push", {"jmap": jmap, "edge": {"trustedProxies": ["0.0.0.0/0"]}, "servers": {"replicas": 1}})
+    edge = {"trustedProxies": ["10.0.0.0/8"]}
+    cluster = world.new_cluster("push", {"jmap": jmap, "edge": edge, "servers": {"replicas": 1}})
     cluster.wait_until_ready()
     return cluster
 
