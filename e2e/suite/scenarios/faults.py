@@ -108,14 +108,15 @@ def embedded_under_load(world: World) -> Iterator[tuple[Process, Traffic, Path]]
         server.start()
         traffic = Traffic(USER, [server], threading.Event())
         with ThreadPoolExecutor() as pool:
-            sender = pool.submit(traffic.deliver)
+            senders = [pool.submit(traffic.deliver) for _ in range(2)]
             try:
                 wait_for_more(traffic)
                 yield server, traffic, disk
                 wait_for_more(traffic)
             finally:
                 traffic.stop.set()
-                sender.result()
+                for sender in senders:
+                    sender.result()
         server.kill()
         server.start()
         note(", ".join(f"{count} {what}" for what, count in traffic.check().items() if count) + "; none lost or doubled")
@@ -138,8 +139,7 @@ def a_full_disk_defers_mail_and_the_embedded_store_goes_on_when_there_is_room(wo
     def is_deferred() -> bool:
         try:
             with server.lmtp() as lmtp:
-                for _ in range(10):
-                    traffic.deliver_some(lmtp)
+                traffic.deliver_some(lmtp)
         except smtplib.SMTPDataError as refusal:
             assert refusal.smtp_code == 451, refusal
             return True
@@ -152,7 +152,9 @@ def a_full_disk_defers_mail_and_the_embedded_store_goes_on_when_there_is_room(wo
                     pass
         except OSError as error:
             assert error.strerror == "No space left on device", error
-        until("deliveries to be deferred", is_deferred)
+        # The commit that finds the disk full is sent again for 90 seconds, so leave that one to the load.
+        until("deliveries to be deferred", lambda: len(traffic.sent - traffic.acknowledged) > 10)
+        assert is_deferred()
         promised = set(traffic.acknowledged)
         with server.imap(USER) as imap:
             assert promised <= set(mail.subjects(imap))
