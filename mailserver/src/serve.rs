@@ -72,6 +72,7 @@ pub async fn serve(site: Site, on_ready: impl FnOnce(Addresses)) -> anyhow::Resu
         () = stop => Ok(()),
         never = reloads.run(hangups) => match never {},
         () = duties::stay_registered(&site.config, &store) => Ok(()),
+        () = store.watch_room() => Ok(()),
         contradiction = health.watch(&store, &reloads.reconnect) => Err(contradiction.into()),
     };
 

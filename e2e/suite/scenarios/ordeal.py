@@ -148,6 +148,7 @@ class Ordeal:
                 assert mail.subjects(imap)[:3] == ["kept", "held", "read"]
                 ok(imap.store("2", "+FLAGS", "(\\Deleted)"))
                 ok(imap.expunge())
+                until("copies to be put off", lambda: "[UNAVAILABLE]" in str(imap.copy("1", "INBOX")))
             before = self.spare_bytes()
             assert self.job("release", self.spare)["totals"]["messages"] == 1
             until("the release to free space", lambda: self.spare_bytes() < before)
@@ -158,7 +159,7 @@ class Ordeal:
         self.job("purge", self.spare)
 
     def set_a_clock_off(self, turn: int) -> None:
-        pod = self.load.pods[1 + turn % 2]
+        pod, users = self.load.pods[1 + turn % 2], [each.user for each in self.load.traffic]
         for hours in (2, -2):
             with clock_off(pod, hours):
 
@@ -170,7 +171,7 @@ class Ordeal:
                     return date is not None and round((time.mktime(date) - time.time()) / 3600) == hours
 
                 until("the pod to have the wrong time", is_off)
-                self.wait_for_end_of(pod.ctl("scrub", *(each.user for each in self.load.traffic))["id"])
+                until("the pod to run a scrub", lambda: pod.name == str(self.wait_for_end_of(pod.ctl("scrub", *users)["id"])["runner"]))
                 self.load.wait_for("served", self.load.pods)
         self.job("purge", self.spare)
 
@@ -180,6 +181,9 @@ class Ordeal:
             started = time.monotonic()
             fault(turn)
             self.wait_for_service()
+            # The kubelet keeps the log of one earlier container only.
+            logs = list(Path(self.world.lab.kube_dir).glob(f"log/pods/*_{self.cluster.name}-server-*/*/*.log"))
+            assert logs and not [log for log in logs if b"panicked" in log.read_bytes()], "a server has panicked"
             note(f"{fault.__name__.replace('_', ' ')}: {time.monotonic() - started:.0f} s")
 
     def holdings(self) -> dict[str, int]:
@@ -204,11 +208,14 @@ def ordeal(world: World, name: str) -> Iterator[Ordeal]:
         cluster.wait_until_ready()
         load = MixedLoad([Pod(world, pod) for pod in cluster.pods()], [world.new_user(), world.new_user()])
         this = Ordeal(world, storage, cluster, load, world.new_user())
-        witness = process_of(this.witness)
+        witness, at_rest = process_of(this.witness), storage.watches_of(this.witness)
         with load.running():
             this.wait_for_service()
+            until("the OSDs to show an idling client's watch", lambda: storage.watches_of(this.witness) > at_rest)
             yield this
         assert process_of(this.witness) == witness, "a pod was restarted for faults that were not its own"
+        assert not load.outcomes[this.witness.name, "cut off"], load.outcomes
+        until("the clients' watches to end", lambda: storage.watches_of(this.witness) <= at_rest)
 
         # A crash may leave unfinished work, but never a wrong index or an object without an intent.
         this.witness.ctl("scrub", "--all", "--wait", "--verify", "--listing")

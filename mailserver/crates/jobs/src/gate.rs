@@ -39,9 +39,8 @@ impl Runner {
         let is_pre_copy = matches!(&spec.work, Work::Import { pass } if !pass.is_final);
         let until = now.checked_add(LOOK_AT_HEALTH_AGAIN).unwrap_or(now);
         if spec.accounts != Accounts::All && !is_pre_copy || spec.work.frees_space() {
-            return Ok(
-                (builds_index && self.is_ceph_full().await).then(|| Wait { reason: "Ceph is full".into(), until })
-            );
+            return Ok((builds_index && self.board.store.is_cluster_full().await)
+                .then(|| Wait { reason: "Ceph is full".into(), until }));
         }
         let hold: Option<(String, i64)> = record::read(&self.board.records, HOLD_KEY).await?;
         if let Some((reason, _)) = hold.filter(|(_, end)| now.as_second() < *end) {
@@ -59,11 +58,5 @@ impl Runner {
             Err(error) => format!("Ceph's health is not known: {error}"),
         };
         Ok(Some(Wait { reason, until }))
-    }
-
-    /// A full cluster still takes keys, so it would not stop a new index by itself.
-    pub(crate) async fn is_ceph_full(&self) -> bool {
-        let health = self.board.store.cluster_health().await;
-        health.is_ok_and(|health| health.checks.iter().any(|check| check == "OSD_FULL" || check == "POOL_FULL"))
     }
 }

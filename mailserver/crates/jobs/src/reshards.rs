@@ -92,7 +92,7 @@ impl Runner {
         if !waiting.ordinary.is_empty() && self.gate(&as_a_batch).await?.is_some() {
             waiting.ordinary.clear();
         }
-        if !waiting.urgent.is_empty() && self.is_ceph_full().await {
+        if !waiting.urgent.is_empty() && self.board.store.is_cluster_full().await {
             waiting.urgent.clear();
         }
         Ok(waiting)

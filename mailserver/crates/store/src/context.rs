@@ -1,6 +1,7 @@
 //! What all the accounts of one open store share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use objects::{Clock, Objects, Random};
@@ -31,6 +32,8 @@ pub(crate) struct Context {
     pub wide: StoreWide,
     pub body_key: BodyKey,
     pub conversions: Conversions,
+    /// As Ceph last said.
+    pub is_full: AtomicBool,
     /// Work that outlives the call that started it.
     pub tasks: TaskTracker,
     /// Bounds the memory of large chunks on their way to the data pool.

@@ -52,6 +52,7 @@ impl Store {
             tasks: TaskTracker::new(),
             folds: Semaphore::new(2),
             large_chunks: Semaphore::new(LARGE_CHUNKS_AT_ONCE),
+            is_full: false.into(),
             notifies: Arc::new(Semaphore::new(NOTIFIES_AT_ONCE)),
         };
         // A closed tracker still takes tasks, and can be waited for.

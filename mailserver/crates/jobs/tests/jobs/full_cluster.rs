@@ -12,13 +12,15 @@ async fn full_site() -> Site {
         site.deliver(MailboxId::INBOX, 1000).await.unwrap();
     }
     site.cluster.simulated.set_full(true);
-    site.cluster.simulated.set_health(Health { is_error: true, checks: vec!["POOL_FULL".into()] });
+    site.cluster.simulated.set_health(Health { is_error: true, checks: vec!["OSD_FULL".into()] });
+    assert!(site.admin.store.is_cluster_full().await);
     site
 }
 
 async fn assert_emptied_by(works: &[Work]) {
     let site = full_site().await;
-    let _runner = site.runner().await;
+    let runner = site.runner().await;
+    assert!(runner.process.store.is_cluster_full().await);
     for work in works {
         let job = site.plan_and_run(work.clone()).await;
         assert_eq!((job.state, job.totals.messages), (JobState::Done, 3000), "{job:?}");

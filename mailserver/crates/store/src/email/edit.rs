@@ -272,6 +272,9 @@ impl Change for EditEmails {
                 Err(refusal) => drop(refused.insert(*number, refusal)),
             }
         }
+        if !added.is_empty() {
+            txn.reader.journal.context.require_room()?;
+        }
         let step = Step::of(txn, before, edits.open.keys().any(|mailbox| scope.covers(*mailbox)));
         edits.open.into_values().for_each(|edit| edit.finish(txn));
         Ok(Edited { refused, step, refiled })

@@ -92,6 +92,9 @@ enum Round {
 impl Journal {
     /// Goes on even if the future is dropped.
     pub async fn commit<C: Change>(self: &Arc<Self>, access: Access, change: C) -> Result<C::Outcome, Error> {
+        if C::EVENT.needs_room() {
+            self.context.require_room()?;
+        }
         let (reply, answer) = oneshot::channel();
         let caller = Box::new(Caller { access, change, outcome: None, reply });
         let start_worker = || drop(self.context.tasks.spawn(Arc::clone(self).commit_all()));

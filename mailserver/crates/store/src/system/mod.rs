@@ -13,6 +13,7 @@ mod marks;
 mod placement;
 mod records;
 mod relocation;
+mod room;
 mod servers;
 mod worker_lock;
 

@@ -167,6 +167,30 @@ async fn a_full_cluster_defers_mail_and_still_serves_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nobody_can_fill_a_full_cluster_further_with_keys() {
+    let (cluster, process, _) = two(small()).await;
+    fill(&process, INBOX, 3).await;
+    let (account, store) = (alice(&process), process.store.clone());
+    let (inbox, old) = (account.open(INBOX), account.create_mailbox(&path("Old")).await.unwrap());
+    tokio::spawn(async move { store.watch_room().await });
+    let report = async |check: &str| {
+        cluster.simulated.set_health(objects::Health { is_error: false, checks: vec![check.into()] });
+        sleep(Duration::from_secs(31)).await;
+    };
+
+    report("OSD_FULL").await;
+    assert!(matches!(inbox.copy_to(&[Uid(1)], old).await, Err(Error::Unavailable(_))));
+    assert!(matches!(account.create_mailbox(&path("more")).await, Err(Error::Unavailable(_))));
+    inbox.move_to(&[Uid(2)], old).await.unwrap();
+    assert_eq!(inbox.remove(Some(&[Uid(3)])).await, Ok(vec![Uid(3)]));
+
+    // It may be anybody's pool.
+    report("POOL_FULL").await;
+    inbox.copy_to(&[Uid(1)], old).await.unwrap();
+    assert_eq!(contents(&account, old).await, [mail(1), mail(0)]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lost_index_object_is_an_error_and_not_an_empty_mailbox() {
     for (lost, count) in [("mbox/1", 40), ("mailboxes", 1)] {
         let (cluster, first, second) = two(small()).await;
