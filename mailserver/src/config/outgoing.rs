@@ -53,8 +53,8 @@ pub struct Outgoing {
     pub max_waiting_size: Size,
     /// Of one message.
     pub max_recipients: u32,
-    /// Of one account through one process, from JMAP and Sieve together. They can be used at once, and come back
-    /// evenly.
+    /// Of one account through one process, from JMAP, and as many again from Sieve. They can be used at once, and come
+    /// back evenly.
     pub max_recipients_per_hour: u32,
     /// How far ahead sending can be asked for.
     pub max_delay: Seconds,

@@ -56,22 +56,36 @@ impl Spool {
 }
 
 impl SpoolClaim {
+    /// Whether it could grow so far now. It takes nothing, as announcing a size costs a client nothing.
+    pub fn check(&self, bytes: u64) -> Result<(), SpoolFull> {
+        self.lacking(bytes).map_or(Ok(()), |more| self.fit(&self.spool.taken.lock(), more))
+    }
+
     /// After a refusal it holds what it held before.
     pub fn grow_to(&mut self, bytes: u64) -> Result<(), SpoolFull> {
-        if bytes <= self.bytes.max(UNCOUNTED_BYTES) {
-            return Ok(());
-        }
-        let (more, size, mut taken) = (bytes - self.bytes, self.spool.size, self.spool.taken.lock());
-        let grown = |held: u64, most| held.checked_add(more).filter(|sum| *sum <= most).ok_or(SpoolFull);
-        let in_all = grown(taken.in_all, size)?;
+        let Some(more) = self.lacking(bytes) else { return Ok(()) };
+        let mut taken = self.spool.taken.lock();
+        self.fit(&taken, more)?;
+        taken.in_all += more;
         if let Some(account) = &self.account {
-            let share = size / Spool::SHARES;
-            let own = grown(taken.by_each.get(account).copied().unwrap_or(0), share)?;
-            taken.by_accounts = grown(taken.by_accounts, size - share)?;
-            taken.by_each.insert(account.clone(), own);
+            taken.by_accounts += more;
+            *taken.by_each.entry(account.clone()).or_default() += more;
         }
-        (taken.in_all, self.bytes) = (in_all, bytes);
+        self.bytes = bytes;
         Ok(())
+    }
+
+    fn lacking(&self, bytes: u64) -> Option<u64> {
+        (bytes > self.bytes.max(UNCOUNTED_BYTES)).then(|| bytes - self.bytes)
+    }
+
+    fn fit(&self, taken: &Taken, more: u64) -> Result<(), SpoolFull> {
+        let (size, share) = (self.spool.size, self.spool.size / Spool::SHARES);
+        let fits = |held: u64, most| held.checked_add(more).is_some_and(|sum| sum <= most);
+        let account_has_room = self.account.as_ref().is_none_or(|account| {
+            fits(taken.by_each.get(account).copied().unwrap_or(0), share) && fits(taken.by_accounts, size - share)
+        });
+        (account_has_room && fits(taken.in_all, size)).then_some(()).ok_or(SpoolFull)
     }
 }
 

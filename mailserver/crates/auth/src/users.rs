@@ -106,6 +106,11 @@ impl Users {
         })
     }
 
+    /// Whether or not anybody has either address.
+    pub fn without_detail(&self, address: &str) -> Option<String> {
+        names::split_detail(address, &self.0.detail_separators).map(|(address, _)| address)
+    }
+
     /// In this process only.
     pub fn flush(&self, flush: &AuthFlush) {
         self.0.chain.cache.flush(flush);

@@ -1,8 +1,6 @@
 //! GETACL, SETACL, DELETEACL, LISTRIGHTS and MYRIGHTS (RFC 4314 §3).
-//!
-//! No name is looked up, or the answers would tell who has an account and where an alias leads.
 
-use store::{Error, Grantee, Identifier, Rights, RightsUpdate};
+use store::{AccountName, Error, Grantee, Identifier, Rights, RightsUpdate};
 
 use crate::completion::{DONE, Failure, Outcome};
 use crate::reach::{Found, Reach};
@@ -27,7 +25,7 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
             out.line("");
         }
         AclRequest::ListRights { identifier: spelled } => {
-            let identifier = rights::parse_identifier(&spelled)?;
+            let identifier = resolve(reach, rights::parse_identifier(&spelled)?, &found).await?;
             out.text("* LISTRIGHTS ").astring(name).text(' ').astring(&spelled).text(' ');
             if is_owner(&identifier, &found) {
                 out.rights(Rights::ALL);
@@ -42,6 +40,9 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
         AclRequest::Set { identifier, rights } => {
             let (update, identifier) = (rights::parse_update(&rights)?, rights::parse_identifier(&identifier)?);
             let only_takes = matches!(update, RightsUpdate::Remove(_) | RightsUpdate::Set(Rights::NONE));
+            // A line can be older than the alias that it names, and must still be removable.
+            let is_literal = only_takes && found.mailbox.acl().any(|(listed, _)| listed == identifier);
+            let identifier = if is_literal { identifier } else { resolve(reach, identifier, &found).await? };
             if is_owner(&identifier, &found) {
                 // Clients write back the whole list that they have read.
                 let keeps_all =
@@ -55,6 +56,25 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
         }
     }
     DONE
+}
+
+/// A guest is known only by its account, as a login does not tell its aliases. So an alias has to become that.
+async fn resolve(reach: &Reach<'_>, identifier: Identifier, found: &Found) -> Result<Identifier, Failure> {
+    let Grantee::User(name) = &identifier.grantee else { return Ok(identifier) };
+    let users = &reach.server.users;
+    let account = match users.lookup_with_detail(name.as_str()).await? {
+        Some((user, None)) => Some(user.account),
+        _ if !identifier.is_negative => None,
+        Some((user, Some(_))) => Some(user.account),
+        // It loses its detail too, or the list would show who exists.
+        None => users.without_detail(name.as_str()).and_then(|name| AccountName::new(&name).ok()),
+    };
+    // Nothing is told of those whom no right can reach.
+    let sharing = reach.server.settings.options.sharing;
+    Ok(match account.filter(|account| sharing.connects(found.account.name(), account)) {
+        Some(account) => Identifier { grantee: Grantee::User(account), ..identifier },
+        None => identifier,
+    })
 }
 
 fn is_owner(identifier: &Identifier, found: &Found) -> bool {

@@ -119,12 +119,30 @@ async fn a_large_message_is_not_asked_for_without_room_in_the_quota_and_the_spoo
 
     site.alice().set_quota(None).await.unwrap();
     first.talk("C: a APPEND Sent {2000000}\nS: + …").await;
+    first.send("z".repeat(1_900_000)).await;
+    first.hears_nothing().await;
     second.refused("APPEND Sent {2000000}", "NO [UNAVAILABLE] …").await;
     site.log_in_as(0, "carol").await.talk("C: a APPEND Sent {2000000}\nS: + …").await;
-    first.send("z".repeat(2_000_000)).await;
+    first.send("z".repeat(100_000)).await;
     first.talk("C:\nS: a OK …").await;
     second.talk("C: a APPEND Sent {2000000}\nS: + …").await;
     second.send("z".repeat(2_000_000)).await;
     second.send(" {2000000}\r\n").await;
     second.talk("S: a NO [UNAVAILABLE] …").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_bytes_that_have_arrived_take_room_in_the_spool() {
+    let site = Site::with(|settings| settings.spool = access::Spool::new(12 << 20)).await;
+    let (mut idle, mut busy) = (site.log_in(0).await, site.log_in(0).await);
+    idle.talk("C: a APPEND Sent {3000000}\nS: + …").await;
+    busy.talk("C: a APPEND Sent {2000000}\nS: + …").await;
+    busy.send("z".repeat(2_000_000)).await;
+    busy.hears_nothing().await;
+
+    // The room runs out in the middle of this literal, whose rest must not pass for commands.
+    idle.send("b NOOP\r\n".repeat(375_000)).await;
+    idle.talk("C:\nS: a NO [UNAVAILABLE] …").await;
+    busy.talk("C:\nS: a OK …").await;
+    idle.ok(&format!("APPEND Sent {{3000000+}}\r\n{}", "z".repeat(3_000_000))).await;
 }

@@ -190,13 +190,55 @@ async fn a_large_copy_to_another_account_is_taken_back_if_it_fails() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_shows_neither_who_exists_nor_where_an_alias_leads() {
+async fn a_list_shows_where_an_alias_leads_but_not_who_exists() {
     let mut alice = Site::new().await.log_in(0).await;
     for name in ["Bob", "Nobody", "bob+x", "nobody+x", "caroline"] {
         alice.ok(&format!("SETACL Sent {name} l")).await;
     }
-    let list = "* ACL Sent alice lrswipkxteacd bob l nobody l bob+x l nobody+x l caroline l";
+    let list = "* ACL Sent alice lrswipkxteacd bob l nobody l bob+x l nobody+x l carol l";
     assert_eq!(alice.ok("GETACL Sent").await, [list]);
+    for name in ["-bob+x", "-nobody+x", "-caroline+x"] {
+        alice.ok(&format!("SETACL Junk {name} l")).await;
+    }
+    assert_eq!(alice.ok("GETACL Junk").await, ["* ACL Junk alice lrswipkxteacd -bob l -nobody l -carol l"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_does_not_show_where_an_alias_of_another_domain_leads() {
+    let mut dave = Site::new().await.log_in_as(0, "dave@example.org").await;
+    dave.ok("SETACL Sent -caroline l").await;
+    assert_eq!(dave.ok("GETACL Sent").await, ["* ACL Sent dave@example.org lrswipkxteacd -caroline l"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn rights_are_given_and_denied_by_an_alias() {
+    let site = Site::new().await;
+    let (mut alice, mut carol) = (site.log_in(0).await, site.log_in_as(0, "carol").await);
+    let open = r#"STATUS "Other Users/alice/Sent" (MESSAGES)"#;
+    for (command, answer) in [
+        ("SETACL Sent caroline lr", "OK"),
+        ("DELETEACL Sent caroline", "NO [NONEXISTENT]"),
+        ("SETACL Sent $staff lr", "OK"),
+        ("SETACL Sent -caroline lr", "NO [NONEXISTENT]"),
+        ("DELETEACL Sent -caroline", "OK"),
+        ("SETACL Sent -caroline+x lr", "NO [NONEXISTENT]"),
+    ] {
+        alice.ok(command).await;
+        let opened = carol.run(open).await.1;
+        assert!(opened.starts_with(answer), "after {command}: {opened}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_line_that_is_older_than_its_alias_can_be_removed() {
+    let site = Site::new().await;
+    let mut alice = site.log_in(0).await;
+    alice.ok("SETACL INBOX -carol r").await;
+    let grantee = store::Grantee::User(store::AccountName::new("caroline").unwrap());
+    let (line, rights) = (store::Identifier { grantee, is_negative: true }, store::Rights::LOOKUP);
+    site.alice().update_rights(store::MailboxId::INBOX, line, store::RightsUpdate::Set(rights)).await.unwrap();
+    alice.ok("DELETEACL INBOX -caroline").await;
+    assert_eq!(alice.ok("GETACL INBOX").await, ["* ACL INBOX alice lrswipkxteacd -carol r"]);
 }
 
 #[tokio::test(start_paused = true)]

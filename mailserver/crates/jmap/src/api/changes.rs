@@ -26,12 +26,16 @@ pub struct Delta {
 impl Delta {
     /// With whether only the counts of mailboxes have changed.
     pub async fn from_log(target: &Target, topic: Topic, since: &str, max: usize) -> Result<(Self, bool), MethodError> {
+        // Where a page starts or ends, and the order on it, would show the numbers behind the veil.
+        let is_veiled = topic == Topic::Threads && matches!(target.viewer, Viewer::Guest(_));
+        // A state has one spelling, which ends with the number after which its page starts.
+        if is_veiled && !since.ends_with("-0") {
+            return Err(MethodError::CANNOT_CALCULATE);
+        }
         let since = since.parse().map_err(|_| MethodError::CANNOT_CALCULATE)?;
         let changes = target.account.changes(&target.viewer, topic, since, max).await?;
         let Changes { created, updated, destroyed, state, has_more, only_counts } =
             changes.ok_or(MethodError::CANNOT_CALCULATE)?;
-        // Where a page ends, and the order on it, would show the numbers behind the veil.
-        let is_veiled = topic == Topic::Threads && matches!(target.viewer, Viewer::Guest(_));
         if is_veiled && has_more {
             return Err(MethodError::CANNOT_CALCULATE);
         }

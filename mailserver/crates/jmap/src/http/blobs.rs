@@ -29,14 +29,16 @@ pub async fn upload(server: &Shared, caller: &Caller, steps: &[String], request:
     let media_type = header(&request, CONTENT_TYPE).unwrap_or(ANY_TYPE).to_owned();
     let (mut body, mut content) = (request.into_body(), server.store.incoming());
     let mut claim = server.settings.spool.claim(Some(caller.account.name()));
+    let unavailable = |full| Problem::new(StatusCode::SERVICE_UNAVAILABLE, full);
     loop {
         let size = content.size().saturating_add(body.size_hint().lower());
         if size > server.settings.max_upload_size {
             return Err(Problem::limit("maxSizeUpload"));
         }
-        claim.grow_to(size).map_err(|full| Problem::new(StatusCode::SERVICE_UNAVAILABLE, full))?;
+        claim.check(size).map_err(unavailable)?;
         let Some(frame) = body.frame().await else { break };
         if let Some(piece) = frame.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?.data_ref() {
+            claim.grow_to(content.size() + piece.len() as u64).map_err(unavailable)?;
             content.write(piece).await?;
         }
     }

@@ -219,3 +219,22 @@ async fn a_download_is_cached_for_its_login_alone() {
         assert_eq!(Vec::from_iter(headers.get_all("vary").iter().map(|name| name.to_str().unwrap())), expected);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_bytes_that_have_arrived_take_room_in_the_spool() {
+    let site = Site::with(|settings, _| {
+        (settings.spool, settings.max_upload_size) = (access::Spool::new(12 << 20), 3 << 20);
+        settings.uploads.max_bytes = 12 << 20;
+    })
+    .await;
+    let alice = site.alice().await;
+    let (line, mut slow) = (format!("POST /jmap/upload/{}", alice.account), site.connect(0, LOCAL.1));
+    let head =
+        format!("{line} HTTP/1.1\r\nAuthorization: {}\r\nContent-Length: 3000000\r\n\r\n", basic(ALICE, "secret"));
+    slow.write_all(head.as_bytes()).await.unwrap();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(alice.send(&line, vec![0; 2_000_000]).await.json()["size"], 2_000_000);
+    slow.write_all(&vec![0; 2_000_000]).await.unwrap();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(alice.send(&line, vec![0; 2_000_000]).await.status, 503);
+}

@@ -236,4 +236,9 @@ async fn a_threads_id_does_not_tell_a_guest_of_a_hidden_message() {
     assert_eq!(strings(&bob.call("Thread/changes", json!({ "sinceState": state })).await["created"]), threads);
     let paged = bob.try_call("Thread/changes", json!({ "sinceState": state, "maxChanges": 1 })).await;
     assert_eq!(paged.unwrap_err(), "cannotCalculateChanges");
+    for through in [1, 2, 10] {
+        let forged = format!("{}-{through}", state.strip_suffix("-0").unwrap());
+        let probed = bob.try_call("Thread/changes", json!({ "sinceState": forged })).await;
+        assert_eq!(probed.unwrap_err(), "cannotCalculateChanges");
+    }
 }

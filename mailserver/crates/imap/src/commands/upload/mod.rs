@@ -5,7 +5,7 @@ mod url;
 
 use std::mem::take;
 
-use access::SpoolClaim;
+use access::{SpoolClaim, SpoolFull};
 use store::{Appended, Batch, Error, Flags, IncomingBuilder, InternalDate, NewMessage, Rights, Uid};
 
 use super::Selected;
@@ -38,15 +38,16 @@ impl Draft {
         Self { content, flags: Flags::default(), received: None, is_binary: false, max_size, earlier: 0, claim }
     }
 
-    fn check_room(&mut self, len: u64) -> Result<(), Failure> {
+    fn check_room(&self, len: u64) -> Result<(), Failure> {
         if self.content.size().saturating_add(len) > self.max_size {
             return Err(Failure::no("TOOBIG", format!("a message can have at most {} bytes", self.max_size)));
         }
-        self.claim.grow_to(self.earlier + self.content.size() + len).map_err(|full| Failure::no("UNAVAILABLE", full))
+        self.claim.check(self.earlier + self.content.size() + len).map_err(unavailable)
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         self.check_room(bytes.len() as u64)?;
+        self.claim.grow_to(self.earlier + self.content.size() + bytes.len() as u64).map_err(unavailable)?;
         Ok(self.content.write(bytes).await?)
     }
 
@@ -61,6 +62,10 @@ impl Draft {
         let content = if is_binary { binary::encode_parts(reach, content.finish()).await? } else { content.finish() };
         Ok(NewMessage { content, flags, received })
     }
+}
+
+fn unavailable(full: SpoolFull) -> Failure {
+    Failure::no("UNAVAILABLE", full)
 }
 
 fn empty() -> Failure {
