@@ -8,7 +8,7 @@ use crate::config::{Log, LogFormat, LogLevel};
 
 /// Only these log below `info`. Nobody has checked what a library says there of requests and their secrets.
 const OWN_CRATES: &str = "access admin admin_api auth backup delivery foreign imap jmap jobs mailserver managesieve \
-    message objects outgoing pop3 push sieve store transfer";
+    message objects outgoing pop3 probes push remote sieve store transfer";
 
 /// No level hides the audit lines.
 fn filter(level: Level) -> Targets {
