@@ -101,7 +101,7 @@ impl Revision {
     }
 
     /// Keys go out before the image changes and come in after it, as a version refuses a key that it
-    /// does not know (storage guide 8.3.1). New values of the other keys travel with the image.
+    /// does not know. New values of the other keys travel with the image.
     pub fn next_towards(&self, target: &Self) -> Self {
         if self.image == target.image {
             return target.clone();

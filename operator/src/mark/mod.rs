@@ -1,4 +1,4 @@
-//! The controller of ClusterMarks: chapter 8.3.2 of the storage guide.
+//! The controller of ClusterMarks (docs/operator.md#marks).
 
 mod decide;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The way of a new spec to the pods (storage guide 8.3.1).
+//! The way of a new spec to the pods (docs/operator.md#rollouts).
 //!
 //! ```text
 //! check the target ──▶ for each stage: check ──▶ canary and smoke test ──▶ roll

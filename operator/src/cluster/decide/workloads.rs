@@ -1,4 +1,4 @@
-//! Servers, runners and push pods, such that some pod always runs the workers (storage guide 8.3.3).
+//! Servers, runners and push pods, such that some pod always runs the workers.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::ConfigMap;

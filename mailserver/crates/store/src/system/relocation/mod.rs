@@ -1,4 +1,4 @@
-//! Moving the store-wide state from one pool to another, with no process running (storage guide 8.3.10).
+//! Moving the store-wide state from one pool to another, with no process running.
 //!
 //! ```text
 //! Copying: copy, quarantine, compare, mark ──fence──▶ Clearing: remove the originals ──▶ Done
