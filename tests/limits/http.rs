@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use super::{MAX_MESSAGE, Trial};
+use super::{MAX_MESSAGE, Trial, await_full_spool};
 use crate::admin::ask;
 use crate::clients::{Client, PATIENCE, http_get};
 use crate::jmap::{HEAD, exchange};
@@ -16,20 +16,20 @@ fn jmap_refuses_what_is_past_a_limit() {
     let new = || trial.connect("jmap.addr");
     let session = exchange(&mut new(), "GET /jmap/session", "", "");
     let account = session["primaryAccounts"]["urn:ietf:params:jmap:mail"].as_str().unwrap();
-    let announce = |path: &str, length: usize, status: &str| {
+    let announcement = |path: &str, length: usize| {
         let head = format!("{HEAD}Content-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {length}");
-        let mut client = new();
-        client.say(format!("POST /jmap/{path} HTTP/1.1\r\n{head}\r\n\r\n"), &format!("HTTP/1.1 {status}"));
-        client
+        format!("POST /jmap/{path} HTTP/1.1\r\n{head}\r\n\r\n")
     };
     let upload = format!("upload/{account}");
     new().say(format!("GET /jmap/session HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(200_000)), "HTTP/1.1 431");
-    announce("api", (10 << 20) + 1, "400");
-    announce(&upload, MAX_MESSAGE + 1, "413");
+    new().say(announcement("api", (10 << 20) + 1), "HTTP/1.1 400");
+    new().say(announcement(&upload, MAX_MESSAGE + 1), "HTTP/1.1 413");
     let message = format!("Subject: large\r\n\r\n{}", "x".repeat(3 << 20));
     let blob = exchange(&mut new(), &format!("POST /jmap/{upload}"), "", &message)["blobId"].take();
-    let uploading = announce(&upload, MAX_MESSAGE, "100");
-    announce(&upload, 2 << 20, "503");
+    let mut uploading = new();
+    uploading.say(announcement(&upload, MAX_MESSAGE), "HTTP/1.1 100");
+    uploading.send("x".repeat(MAX_MESSAGE - 1)).unwrap();
+    await_full_spool(|| new().answer_to(announcement(&upload, 2 << 20)), "HTTP/1.1 503");
 
     let post = |body: &str| exchange(&mut new(), "POST /jmap/api", "", body);
     let calls = |calls: Vec<Value>| {

@@ -4,7 +4,7 @@ use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 
-use super::{MAX_MESSAGE, Trial};
+use super::{MAX_MESSAGE, Trial, await_full_spool};
 use crate::clients::Client;
 
 /// Returns the untagged responses.
@@ -47,7 +47,8 @@ fn imap_refuses_what_is_past_a_limit() {
 
     let mut uploading = new().select_inbox();
     uploading.say(format!("a APPEND INBOX {{{MAX_MESSAGE}}}\r\n"), "+");
-    run(&mut client, "APPEND INBOX {2000000}", "NO [UNAVAILABLE]");
+    uploading.send("x".repeat(MAX_MESSAGE - 1)).unwrap();
+    await_full_spool(|| new().select_inbox().answer_to("a APPEND INBOX {2000000}\r\n"), "a NO [UNAVAILABLE]");
     drop((client, uploading));
     trial.finish();
 }

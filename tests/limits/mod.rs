@@ -9,10 +9,11 @@ mod mail;
 
 use std::io::{BufReader, Read, Write};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::clients::{Client, connect};
+use crate::clients::{Client, PATIENCE, connect};
 use crate::process::{Server, site};
 
 const MEMORY_KIB: usize = 512 << 10;
@@ -61,7 +62,21 @@ impl Trial {
     }
 }
 
+/// Room in the spool is taken as the server reads, and it does not say how far it has read.
+fn await_full_spool(announce: impl Fn() -> String, refusal: &str) {
+    let deadline = Instant::now() + PATIENCE;
+    while !announce().starts_with(refusal) {
+        assert!(Instant::now() < deadline, "no {refusal:?}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
 impl<S: Read + Write> Client<S> {
+    fn answer_to(mut self, input: impl AsRef<[u8]>) -> String {
+        self.send(input).unwrap();
+        self.line().unwrap()
+    }
+
     fn say(&mut self, input: impl AsRef<[u8]>, answer: &str) {
         self.send(input).unwrap();
         self.expect(answer);
