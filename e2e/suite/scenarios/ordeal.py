@@ -20,7 +20,7 @@ from ..commands import note, run, until
 from ..kube import Json
 from ..mixed_load import MixedLoad, Pod
 from ..resources import Cluster
-from ..traffic import append, ok
+from ..traffic import append, message, ok
 from ..world import World
 
 # Small enough for the load to fill them early, so that later growth is a leak.
@@ -29,6 +29,7 @@ CONFIG = {"server": {"cache_size": "4M"}, "ceph": {"chunk_size": 64 << 10}}
 FREEZE_SECONDS = 50
 # The operator's Lease has 15.
 API_AWAY_SECONDS = 20
+WARM_UP_FOLDS, MESSAGES_PER_FOLD = 4, 256
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,17 @@ class Ordeal:
                 self.load.wait_for("served", self.load.pods)
         self.job("purge", self.spare)
 
-    def round(self, turn: int) -> None:
+    def warm_up_the_witness(self) -> None:
+        """Its threads keep buffers from their first folds of the index, which the load would bring only by chance."""
+        with self.witness.lmtp() as lmtp:
+            for number in range(WARM_UP_FOLDS * MESSAGES_PER_FOLD):
+                lmtp.deliver(self.spare, message(f"warm-{number}"))
+        until("the folds", lambda: self.world.metric([self.witness.resource], "imapceph_fts_folds_total") >= WARM_UP_FOLDS)
+        self.job("purge", self.spare)
+
+    def round(self, turn: int) -> dict[str, int]:
+        """Returns the least that the witness has held after a fault: clients and folds come and go, and a leak stays."""
+        looks = []
         faults = [self.kill_an_osd_and_a_pod, self.freeze_a_pod_and_cut_another_off, self.take_the_monitor_and_the_api_server_away]
         for fault in [*faults, self.fill_the_cluster, self.set_a_clock_off]:
             started = time.monotonic()
@@ -185,14 +196,13 @@ class Ordeal:
             logs = list(Path(self.world.lab.kube_dir).glob(f"log/pods/*_{self.cluster.name}-server-*/*/*.log"))
             assert logs and not [log for log in logs if b"panicked" in log.read_bytes()], "a server has panicked"
             note(f"{fault.__name__.replace('_', ' ')}: {time.monotonic() - started:.0f} s")
+            looks.append(self.holdings())
+        return {what: min(look[what] for look in looks) for what in looks[0]}
 
     def holdings(self) -> dict[str, int]:
-        """The witness's least of a few looks, as clients come and go."""
-        process, looks = Path(f"/proc/{process_of(self.witness)}"), []
-        for _ in range(5):
-            memory = int(re.findall(r"RssAnon:\s*(\d+) kB", (process / "status").read_text())[0]) // 1024
-            looks.append((memory, len(list((process / "fd").iterdir())), self.storage.watches_of(self.witness)))
-        return dict(zip(("MiB", "descriptors", "watches"), map(min, zip(*looks))))
+        process = Path(f"/proc/{process_of(self.witness)}")
+        memory = int(re.findall(r"RssAnon:\s*(\d+) kB", (process / "status").read_text())[0]) // 1024
+        return {"MiB": memory, "descriptors": len(list((process / "fd").iterdir())), "watches": self.storage.watches_of(self.witness)}
 
 
 def is_ready(pod: Pod) -> bool:
@@ -232,11 +242,11 @@ def each_fault_once_loses_nothing_and_service_returns(world: World) -> None:
 
 def half_an_hour_of_faults_leaves_memory_descriptors_and_watches_level(world: World) -> None:
     with ordeal(world, "long-ordeal") as this:
+        this.warm_up_the_witness()
         end, holdings = time.monotonic() + 30 * 60, list[dict[str, int]]()
         while time.monotonic() < end or len(holdings) < 4:
-            this.round(len(holdings))
-            holdings.append(this.holdings())
-            note(f"after round {len(holdings)}, the witness holds {holdings[-1]}")
+            holdings.append(this.round(len(holdings)))
+            note(f"in round {len(holdings)}, the witness held {holdings[-1]}")
     # The first round fills the caches. The slack is what the clients of one moment can hold.
     early, late = holdings[1 : len(holdings) // 2], holdings[-2:]
     for what, slack in (("MiB", 16), ("descriptors", 4), ("watches", 2)):
