@@ -9,9 +9,10 @@ mod mail;
 
 use std::io::{BufReader, Read, Write};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tempfile::TempDir;
+use tokio::time::Instant;
 
 use crate::clients::{Client, PATIENCE, connect};
 use crate::process::{Server, site};
