@@ -61,17 +61,17 @@ pub async fn acl(reach: &Reach<'_>, out: &mut Output, name: &[u8], request: AclR
 /// A guest is known only by its account, as a login does not tell its aliases. So an alias has to become that.
 async fn resolve(reach: &Reach<'_>, identifier: Identifier, found: &Found) -> Result<Identifier, Failure> {
     let Grantee::User(name) = &identifier.grantee else { return Ok(identifier) };
-    let users = &reach.server.users;
-    let account = match users.lookup_with_detail(name.as_str()).await? {
+    let (users, sharing) = (&reach.server.users, reach.server.settings.options.sharing);
+    // Those whom no right can reach are treated as unknown.
+    let is_reached = |account: &AccountName| sharing.connects(found.account.name(), account);
+    let account = match users.lookup_with_detail(name.as_str()).await?.filter(|(user, _)| is_reached(&user.account)) {
         Some((user, None)) => Some(user.account),
         _ if !identifier.is_negative => None,
         Some((user, Some(_))) => Some(user.account),
         // It loses its detail too, or the list would show who exists.
         None => users.without_detail(name.as_str()).and_then(|name| AccountName::new(&name).ok()),
     };
-    // Nothing is told of those whom no right can reach.
-    let sharing = reach.server.settings.options.sharing;
-    Ok(match account.filter(|account| sharing.connects(found.account.name(), account)) {
+    Ok(match account {
         Some(account) => Identifier { grantee: Grantee::User(account), ..identifier },
         None => identifier,
     })

@@ -206,8 +206,10 @@ async fn a_list_shows_where_an_alias_leads_but_not_who_exists() {
 #[tokio::test(start_paused = true)]
 async fn a_list_does_not_show_where_an_alias_of_another_domain_leads() {
     let mut dave = Site::new().await.log_in_as(0, "dave@example.org").await;
-    dave.ok("SETACL Sent -caroline l").await;
-    assert_eq!(dave.ok("GETACL Sent").await, ["* ACL Sent dave@example.org lrswipkxteacd -caroline l"]);
+    for name in ["-caroline", "-caroline+x", "-nobody+x"] {
+        dave.ok(&format!("SETACL Sent {name} l")).await;
+    }
+    assert_eq!(dave.ok("GETACL Sent").await, ["* ACL Sent dave@example.org lrswipkxteacd -caroline l -nobody l"]);
 }
 
 #[tokio::test(start_paused = true)]
