@@ -47,7 +47,7 @@ pub struct Outgoing {
     pub retry: Vec<Seconds>,
     /// Mail fails at the first attempt that is this long after it was due.
     pub lifetime: Seconds,
-    /// Messages of one account in the queue. More are deferred.
+    /// Messages of one account in the queue. More are deferred, those of scripts from three quarters on.
     pub max_waiting: u64,
     /// Their bytes, likewise. One message alone may be larger.
     pub max_waiting_size: Size,

@@ -3,7 +3,10 @@
 use crate::error::quote;
 use crate::flags::is_atom;
 
-const MAX_NAME_BYTES: usize = 900;
+/// The longest path of a mailbox.
+const MAX_NAME_BYTES: usize = 1024;
+/// It has to fit on a line (RFC 5322 §2.1.1).
+const MAX_FIELD_NAME_BYTES: usize = 900;
 
 fn checked<'a>(name: &'a str, is_valid: bool, what: &str) -> Result<&'a str, String> {
     let is_valid = is_valid && (1..=MAX_NAME_BYTES).contains(&name.len());
@@ -16,7 +19,8 @@ pub(crate) fn mailbox(name: &str) -> Result<&str, String> {
 
 /// RFC 5322 §3.6.8.
 pub(crate) fn field(name: &str) -> Result<&str, String> {
-    checked(name, name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b':'), "the name of a header field")
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b':');
+    checked(name, is_plain && name.len() <= MAX_FIELD_NAME_BYTES, "the name of a header field")
 }
 
 /// RFC 6154 §6.

@@ -6,7 +6,7 @@ use objects::{Fault, Namespace, ObjectId, Objects, OpKind, WriteOp};
 use parking_lot::Mutex;
 use store::{
     AccountName, Cancellation, Census, EnqueueError, Enqueued, EnvelopeAddress, NewSubmission, RecipientState,
-    Settings, Store, SubmissionId, SubmissionLimits,
+    Settings, Store, SubmissionId, SubmissionKind, SubmissionLimits,
 };
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -129,6 +129,20 @@ async fn a_cancellation_that_races_the_worker_tells_the_truth() {
         assert_eq!(queue.cancel(&alice(), id(tag)).await.unwrap(), answer);
     }
     assert!((1..60).contains(&too_late), "{too_late}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn scripts_leave_a_quarter_of_the_queue_to_the_user() {
+    for (max_waiting, max_waiting_bytes) in [(4, 1 << 20), (100, 4000)] {
+        let limits = SubmissionLimits { max_waiting, max_waiting_bytes, ..SubmissionLimits::default() };
+        let (_cluster, first, _) = two(Settings { submissions: Some(limits), ..settings() }).await;
+        let mut queued = Vec::new();
+        for kind in [[SubmissionKind::Vacation; 4].as_slice(), &[SubmissionKind::Submission; 2]].concat() {
+            let new = mail(&first.store, &queued.len().to_string(), BOB, &[b'x'; 1000]).await;
+            queued.push(first.store.submissions().enqueue(NewSubmission { kind, ..new }).await.is_ok());
+        }
+        assert_eq!(queued, [true, true, true, false, true, false]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -20,6 +20,15 @@ fn actions_are_counted() {
 }
 
 #[test]
+fn a_name_can_be_as_long_as_a_mailbox_or_a_header_allows() {
+    for (limit, command) in [(1024, r#"fileinto "${a}";"#), (900, r#"addheader "${a}" "x";"#)] {
+        let script = |length| format!(r#"set "a" "{}"; {command}"#, "a".repeat(length));
+        assert_eq!(letter().run(&script(limit)).failure, None);
+        letter().fails(&script(limit + 1), "is not");
+    }
+}
+
+#[test]
 fn variables_cannot_grow_without_end() {
     let doubled = format!(r#"set "a" "€"; {}"#, r#"set "a" "${a}${a}";"#.repeat(40));
     letter().does(&format!(r#"{doubled} set :length "n" "${{a}}"; fileinto "${{n}}"; => file 5461"#));

@@ -53,9 +53,11 @@ impl Default for SubmissionLimits {
 }
 
 impl SubmissionLimits {
-    fn has_room(&self, tally: Tally, size: u64) -> bool {
-        let fits = tally.waiting == 0 || tally.bytes + size <= self.max_waiting_bytes;
-        fits && tally.waiting < self.max_waiting && tally.items < MAX_REMEMBERED
+    /// Anybody can set a script off, so the last quarter is kept for the user's own mail.
+    fn has_room(&self, tally: Tally, kind: SubmissionKind, size: u64) -> bool {
+        let share = |most: u64| if kind == SubmissionKind::Submission { most } else { most - most / 4 };
+        let fits = tally.waiting == 0 || tally.bytes + size <= share(self.max_waiting_bytes);
+        fits && tally.waiting < share(self.max_waiting) && tally.items < share(MAX_REMEMBERED)
     }
 }
 
@@ -143,7 +145,7 @@ impl Submissions {
                 known.state.holders += u32::from(known.state.holders > 0 && known.is_waiting());
                 Ok(Enqueued::Known)
             }
-            None if limits.has_room(tally, new.content.size()) => Ok(Enqueued::New),
+            None if limits.has_room(tally, new.kind, new.content.size()) => Ok(Enqueued::New),
             None => Err(EnqueueError::Full),
         };
         // This only spares writing content that is sure to be turned away.
