@@ -145,6 +145,9 @@ impl Change for Annotate {
         if new == old {
             return Ok(());
         }
+        if new.bytes() > old.bytes() {
+            txn.require_room()?;
+        }
         let total = txn.head.annotation_bytes.get_or_insert(0);
         *total = (*total + new.bytes()).saturating_sub(old.bytes());
         if *total > most && new.bytes() > old.bytes() {

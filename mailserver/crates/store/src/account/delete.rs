@@ -1,7 +1,7 @@
 //! Deleting mailboxes. One commit takes the names away and leaves an intent `dm:` for each; bounded
 //! commits then move the entries to the trash, and the last of them removes the intent.
 
-use crate::account::folders::{add, parent_of};
+use crate::account::folders::{add_even_when_full, parent_of};
 use crate::error::Attempt;
 use crate::journal::{Change, Event, Held, Transaction};
 use crate::layout::{self, DELETED_MAILBOX_PREFIX, REGISTRY};
@@ -111,7 +111,8 @@ impl Change for UnlinkOne {
         }
         unlink(txn, &tree, &self.path, header);
         if tree.has_children(header.id) {
-            let stand_in = add(txn, parent_of(&tree, &self.path), self.path.leaf(), |new| new.selectable = false)?;
+            let stand_in =
+                add_even_when_full(txn, parent_of(&tree, &self.path), self.path.leaf(), |new| new.selectable = false)?;
             for (leaf, child) in tree.children(Some(header.id)) {
                 txn.remove(layout::name(Some(header.id), leaf));
                 txn.put(layout::name(Some(stand_in), leaf), &child);

@@ -70,6 +70,16 @@ pub(crate) fn add(
     leaf: &str,
     adjust: impl FnOnce(&mut Mailbox),
 ) -> Attempt<MailboxId> {
+    txn.require_room()?;
+    add_even_when_full(txn, parent, leaf, adjust)
+}
+
+pub(super) fn add_even_when_full(
+    txn: &mut Transaction,
+    parent: Option<MailboxId>,
+    leaf: &str,
+    adjust: impl FnOnce(&mut Mailbox),
+) -> Attempt<MailboxId> {
     let (modseq, now) = (txn.modseq(), txn.now());
     let mut mailbox = new_mailbox(&mut txn.head, &txn.reader.journal.context.settings, modseq, now)?;
     adjust(&mut mailbox);
@@ -224,6 +234,7 @@ pub(super) async fn subscribe(txn: &mut Transaction, path: &MailboxPath, subscri
             return Err(Error::Limit(format!("an account can have at most {MAX_MAILBOXES} subscriptions")).into());
         }
         (None, true) => {
+            txn.require_room()?;
             txn.head.subscriptions += 1;
             txn.put(key, &());
         }

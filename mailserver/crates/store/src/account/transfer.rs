@@ -98,6 +98,7 @@ impl Change for CopyAll {
     const EVENT: Event = Event::Copy;
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<Linked> {
+        txn.require_room()?;
         let present = self.source.view_of(&mut txn.reader).await?.entries;
         let entries: Vec<&Entry> =
             self.uids.iter().map(|uid| present.get(*uid)).collect::<Option<_>>().ok_or(Error::Expunged)?;

@@ -273,7 +273,7 @@ impl Change for EditEmails {
             }
         }
         if !added.is_empty() {
-            txn.reader.journal.context.require_room()?;
+            txn.require_room()?;
         }
         let step = Step::of(txn, before, edits.open.keys().any(|mailbox| scope.covers(*mailbox)));
         edits.open.into_values().for_each(|edit| edit.finish(txn));

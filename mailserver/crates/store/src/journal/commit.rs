@@ -92,9 +92,6 @@ enum Round {
 impl Journal {
     /// Goes on even if the future is dropped.
     pub async fn commit<C: Change>(self: &Arc<Self>, access: Access, change: C) -> Result<C::Outcome, Error> {
-        if C::EVENT.needs_room() {
-            self.context.require_room()?;
-        }
         let (reply, answer) = oneshot::channel();
         let caller = Box::new(Caller { access, change, outcome: None, reply });
         let start_worker = || drop(self.context.tasks.spawn(Arc::clone(self).commit_all()));
@@ -191,7 +188,9 @@ async fn decide(
             Ok(()) => results.push(Ok(())),
             Err(Interrupted::Stale) => return Ok(None),
             // Each of the others would wait for the same time-out in turn.
-            Err(Interrupted::Failed(error @ Error::Unavailable(_))) => return Err(error),
+            Err(Interrupted::Failed(error @ Error::Unavailable(_))) if error != objects::Error::Full.into() => {
+                return Err(error);
+            }
             Err(Interrupted::Failed(error)) => {
                 txn.roll_back(head);
                 results.push(Err(error));

@@ -38,22 +38,6 @@ pub(crate) enum Event {
     Documents = 33,
 }
 
-impl Event {
-    /// Whether it can add many keys without first writing data, which a full cluster would refuse by itself.
-    pub fn needs_room(self) -> bool {
-        matches!(
-            self,
-            Self::Copy
-                | Self::CreateMailbox
-                | Self::Mailbox
-                | Self::Subscription
-                | Self::Annotations
-                | Self::Scripts
-                | Self::Documents
-        )
-    }
-}
-
 /// One commit.
 #[derive(Clone, prost::Message)]
 pub(crate) struct Record {

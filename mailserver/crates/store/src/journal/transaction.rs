@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use prost::Message;
@@ -52,6 +53,15 @@ impl Transaction {
     /// Seconds since 1970.
     pub fn now(&self) -> i64 {
         self.now
+    }
+
+    /// For what can add many keys without first writing data, which a full cluster would refuse by itself.
+    pub fn require_room(&self) -> Result<(), Error> {
+        if self.reader.journal.context.is_full.load(Ordering::Relaxed) {
+            Err(objects::Error::Full.into())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn settings(&self) -> &Settings {

@@ -116,6 +116,7 @@ impl Change for Copies {
     const EVENT: Event = Event::Copy;
 
     async fn decide(&self, txn: &mut Transaction) -> Attempt<()> {
+        txn.require_room()?;
         let mut edit = self.intake.open_for_new(txn).await?;
         let mut records = MessageRecords::read(txn, &Vec::from_iter(&self.originals)).await?;
         for (index, (item, original)) in self.intake.items.iter().zip(&self.originals).enumerate() {

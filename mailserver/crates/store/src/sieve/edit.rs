@@ -53,6 +53,7 @@ impl Edit {
             Self::Put { name, source, digest } => {
                 let size = source.len() as u64;
                 list.check_room(name, size)?;
+                txn.require_room()?;
                 let free = (0..).find(|slot| list.iter().all(|entry| entry.slot != *slot)).unwrap_or_default();
                 let slot = list.take(name).map_or(free, |replaced| replaced.slot);
                 list.insert(ScriptEntry { name: name.clone(), size, digest: digest.clone(), slot })?;

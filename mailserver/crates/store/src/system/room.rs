@@ -1,11 +1,10 @@
 //! A full cluster refuses only data, so that the work which makes room can go on. What would fill the
-//! OSDs with keys is held back here instead.
+//! OSDs with keys is held back by `Transaction::require_room` instead.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::context::Context;
-use crate::{Error, Store};
+use crate::Store;
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL_WHILE_FULL: Duration = Duration::from_secs(5);
@@ -25,11 +24,5 @@ impl Store {
             tokio::time::sleep(if self.is_cluster_full().await { LOOK_INTERVAL_WHILE_FULL } else { LOOK_INTERVAL })
                 .await;
         }
-    }
-}
-
-impl Context {
-    pub fn require_room(&self) -> Result<(), Error> {
-        if self.is_full.load(Ordering::Relaxed) { Err(objects::Error::Full.into()) } else { Ok(()) }
     }
 }

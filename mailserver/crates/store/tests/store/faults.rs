@@ -172,6 +172,9 @@ async fn nobody_can_fill_a_full_cluster_further_with_keys() {
     fill(&process, INBOX, 3).await;
     let (account, store) = (alice(&process), process.store.clone());
     let (inbox, old) = (account.open(INBOX), account.create_mailbox(&path("Old")).await.unwrap());
+    let script = store::ScriptName::new("rules").unwrap();
+    account.put_script(&script, "keep;".into()).await.unwrap();
+    account.set_subscribed(&path("Old"), true).await.unwrap();
     tokio::spawn(async move { store.watch_room().await });
     let report = async |check: &str| {
         cluster.simulated.set_health(objects::Health { is_error: false, checks: vec![check.into()] });
@@ -181,8 +184,18 @@ async fn nobody_can_fill_a_full_cluster_further_with_keys() {
     report("OSD_FULL").await;
     assert!(matches!(inbox.copy_to(&[Uid(1)], old).await, Err(Error::Unavailable(_))));
     assert!(matches!(account.create_mailbox(&path("more")).await, Err(Error::Unavailable(_))));
+    assert!(matches!(account.rename_mailbox(&path("Old"), &path("new/parent")).await, Err(Error::Unavailable(_))));
+    assert!(matches!(account.set_subscribed(&path("more"), true).await, Err(Error::Unavailable(_))));
+    assert!(matches!(account.put_script(&script, "stop;".into()).await, Err(store::ScriptError::Store(_))));
     inbox.move_to(&[Uid(2)], old).await.unwrap();
-    assert_eq!(inbox.remove(Some(&[Uid(3)])).await, Ok(vec![Uid(3)]));
+    // These two share a commit.
+    let (copied, removed) = tokio::join!(inbox.copy_to(&[Uid(1)], old), inbox.remove(Some(&[Uid(3)])));
+    assert_eq!((copied.is_ok(), removed), (false, Ok(vec![Uid(3)])));
+    account.rename_mailbox(&path("Old"), &path("Older")).await.unwrap();
+    account.set_subscribed(&path("Old"), false).await.unwrap();
+    account.delete_script(&script).await.unwrap();
+    let status = [("sent".into(), Some("cancelled".into()))].into();
+    assert_eq!(account.put_documents(store::Collection::Submissions, 0, status).await, Ok(1));
 
     // It may be anybody's pool.
     report("POOL_FULL").await;
