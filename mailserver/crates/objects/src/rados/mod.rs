@@ -6,6 +6,8 @@ mod completion;
 mod connection;
 mod ffi;
 mod health;
+#[cfg(target_env = "gnu")]
+mod heap;
 mod listing;
 mod locks;
 mod read;
@@ -50,6 +52,8 @@ struct Client {
 impl Rados {
     /// Fails with `Refused` if the settings or the key are wrong, and `Unavailable` if no monitor answers.
     pub async fn connect(config: RadosConfig) -> Result<Self, Error> {
+        #[cfg(target_env = "gnu")]
+        heap::give_back_what_is_freed();
         let connection = tokio::sync::watch::Sender::new(open(&config).await?);
         let (throttle, notify_throttle) = (Throttle::new(), Throttle::new());
         let (pinned_pools, locks) = Default::default();
