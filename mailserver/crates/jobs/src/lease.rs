@@ -50,6 +50,10 @@ impl RunningTime {
 }
 
 impl Runner {
+    pub(crate) fn heartbeat_gap(&self) -> Duration {
+        MAX_HEARTBEAT_GAP.min(self.settings.lease / 4)
+    }
+
     /// Takes the lease if the job is still claimable, or lets the job wait. Returns the record as it
     /// then is, and whether it is ours.
     pub(crate) async fn claim(&self, seen: &JobRecord) -> Result<Option<(JobRecord, bool)>, Error> {
@@ -151,7 +155,7 @@ impl Runner {
     async fn keep_lease(&self, ours: &JobRecord, progress: impl Fn() -> Progress, stop: &CancellationToken) {
         let mut held_until = Instant::now() + self.settings.lease;
         while Instant::now() < held_until {
-            sleep(MAX_HEARTBEAT_GAP.min(self.settings.lease / 4)).await;
+            sleep(self.heartbeat_gap()).await;
             let (asked, until, now) = (Instant::now(), after(self.board.store.now(), self.settings.lease), progress());
             let renew = |record: &mut JobRecord| record.lease.iter_mut().for_each(|lease| lease.until = until);
             match timeout_at(held_until, self.write(ours, &now, renew)).await {

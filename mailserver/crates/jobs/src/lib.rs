@@ -30,6 +30,7 @@ mod reshards;
 mod runner;
 mod schema;
 mod select;
+mod silence;
 mod work;
 
 pub use board::Board;

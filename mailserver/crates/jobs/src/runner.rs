@@ -13,11 +13,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
 use crate::record::{JobRecord, RECORD_AWAITED_SECONDS, item};
+use crate::silence::Silences;
 use crate::{Board, Error};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(60);
 const ITEMS_PER_LOOK: usize = 64;
+const MISSED_HEARTBEATS: u32 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -83,11 +85,11 @@ impl Runner {
     }
 
     async fn run_jobs(&self, shutdown: &CancellationToken) {
-        let mut running = FuturesUnordered::new();
+        let (mut running, mut silences) = (FuturesUnordered::new(), Silences::default());
         while !shutdown.is_cancelled() {
             let has_room = running.len() < self.settings.max_running;
             // The running jobs must go on beating while the next is looked for.
-            let mut look = std::pin::pin!(self.claim_one(has_room));
+            let mut look = std::pin::pin!(self.claim_one(has_room, &mut silences));
             let mut some_ended = false;
             let claimed = loop {
                 tokio::select! {
@@ -111,14 +113,16 @@ impl Runner {
     }
 
     /// One at a time, as its lease is running from the moment of the claim.
-    async fn claim_one(&self, has_room: bool) -> Option<JobRecord> {
+    async fn claim_one(&self, has_room: bool, silences: &mut Silences) -> Option<JobRecord> {
         if !has_room {
             return None;
         }
         let mut claimed = None;
         let due = self.board.claimable.due(self.board.store.now().as_second(), ITEMS_PER_LOOK).await;
-        for due in due.inspect_err(|error| tracing::warn!(%error, "cannot look for jobs")).unwrap_or_default() {
-            if let Err(error) = self.look_at(&due, &mut claimed).await {
+        let due = due.inspect_err(|error| tracing::warn!(%error, "cannot look for jobs")).unwrap_or_default();
+        silences.keep_only(&due);
+        for due in due {
+            if let Err(error) = self.look_at(&due, silences, &mut claimed).await {
                 tracing::warn!(job = due.id, %error, "cannot claim a job");
             }
             if claimed.is_some() {
@@ -129,7 +133,12 @@ impl Runner {
     }
 
     /// Claims the job if it can, and moves its item to when it is next to be looked at.
-    async fn look_at(&self, due: &Due<()>, claimed: &mut Option<JobRecord>) -> Result<(), Error> {
+    async fn look_at(
+        &self,
+        due: &Due<()>,
+        silences: &mut Silences,
+        claimed: &mut Option<JobRecord>,
+    ) -> Result<(), Error> {
         let (board, now) = (&self.board, self.board.store.now().as_second());
         let mut record = match board.record(&due.id).await {
             Ok(Some(record)) => record,
@@ -146,6 +155,11 @@ impl Runner {
             Err(error) => return Err(error),
         };
         if !record.job.state.has_ended() && record.claimable_at().as_second() <= now {
+            if let Some(lease) = &record.lease
+                && silences.of(&due.id, lease.until) < MISSED_HEARTBEATS * self.heartbeat_gap()
+            {
+                return Ok(());
+            }
             let Some((current, is_ours)) = self.claim(&record).await? else { return Ok(()) };
             *claimed = is_ours.then(|| current.clone());
             record = current;

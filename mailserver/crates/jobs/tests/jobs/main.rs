@@ -169,6 +169,26 @@ async fn a_stalled_runner_cannot_write_into_a_job_that_was_taken_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_runner_whose_clock_is_ahead_takes_a_job_only_from_the_dead() {
+    let site = Site::with_accounts(600).await;
+    let (job, first) = (site.board.submit(for_all(SCRUB), None).await.unwrap(), site.runner().await);
+    site.until(&job, |job| job.totals.accounts > 0).await;
+
+    let clock = Arc::new(objects::SimulatedClock::starting_at(site.admin.store.now() + 120 * MINUTE));
+    let backend = store::Backend { clock, ..site.cluster.backend(Arc::new(site.cluster.simulated.client())) };
+    let store = store::Store::open(backend, site.settings.clone(), &mut Default::default()).await.unwrap();
+    let board = Board::open(store, Arc::new(SeededRandom::new(99))).await.unwrap();
+    tokio::spawn(Runner::new(board, jobs::Settings::default(), &mut Default::default()).run(CancellationToken::new()));
+    sleep(Duration::from_secs(20)).await;
+    let seen = site.board.job(&job.id).await.unwrap();
+    assert_eq!((seen.state, seen.takeovers), (JobState::Running, 0));
+
+    first.kill();
+    let job = site.ended(&job).await;
+    assert_eq!((job.state, job.totals.accounts, job.takeovers), (JobState::Done, 600, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_runner_that_stops_hands_its_job_back_and_a_cancelled_job_stops() {
     let site = Site::with_accounts(300).await;
     let (job, runner) = (site.board.submit(for_all(SCRUB), None).await.unwrap(), site.runner().await);
