@@ -42,7 +42,7 @@ impl Default for Workers {
 pub struct Jobs {
     /// Jobs at a time in this process.
     pub max_running: u32,
-    /// How long after its runner's last heartbeat a job is taken over.
+    /// A job is taken over this long after its runner's last heartbeat, and up to ten seconds more.
     pub lease_seconds: u64,
     /// How long a job can be shown after it has ended.
     pub retention_days: u64,
