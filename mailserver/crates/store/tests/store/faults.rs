@@ -188,12 +188,12 @@ async fn nobody_can_fill_a_full_cluster_further_with_keys() {
     assert!(matches!(account.set_subscribed(&path("more"), true).await, Err(Error::Unavailable(_))));
     assert!(matches!(account.put_script(&script, "stop;".into()).await, Err(store::ScriptError::Store(_))));
     inbox.move_to(&[Uid(2)], old).await.unwrap();
-    // These two share a commit.
-    let (copied, removed) = tokio::join!(inbox.copy_to(&[Uid(1)], old), inbox.remove(Some(&[Uid(3)])));
-    assert_eq!((copied.is_ok(), removed), (false, Ok(vec![Uid(3)])));
+    assert_eq!(inbox.remove(Some(&[Uid(3)])).await, Ok(vec![Uid(3)]));
     account.rename_mailbox(&path("Old"), &path("Older")).await.unwrap();
     account.set_subscribed(&path("Old"), false).await.unwrap();
-    account.delete_script(&script).await.unwrap();
+    // These two share a commit.
+    let (copied, deleted) = tokio::join!(inbox.copy_to(&[Uid(1)], old), account.delete_script(&script));
+    assert_eq!((copied.is_ok(), deleted), (false, Ok(())));
     let status = [("sent".into(), Some("cancelled".into()))].into();
     assert_eq!(account.put_documents(store::Collection::Submissions, 0, status).await, Ok(1));
 
